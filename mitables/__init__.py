@@ -1,6 +1,10 @@
 """Categorical data analysis by mutual information, with R-style formulas."""
 
 from mitables import datasets
+from mitables.association.identity import Identity, mi_identity
+from mitables.association.mi_test import mi_test
+from mitables.association.power import Power, mi_power
+from mitables.association.two_step import TwoStepTest, two_step_test
 from mitables.binning.bins import Bins, discretize
 from mitables.comparison.compare import compare
 from mitables.comparison.result import Comparison
@@ -9,19 +13,15 @@ from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
 from mitables.errors import DataError, FormulaError, MitablesError, MitablesWarning
 from mitables.inference.independence import MITest
-from mitables.loglinear.fit import LoglinearFit, anova
-from mitables.loglinear.read import loglin
-from mitables.models.fit import LogitFit
-from mitables.models.logit import logit
-from mitables.pythagorean.identity import Identity, mi_identity
-from mitables.pythagorean.mi_test import mi_test
-from mitables.pythagorean.power import Power, mi_power
-from mitables.pythagorean.two_step import TwoStepTest, two_step_test
+from mitables.models.logit.fit import LogitFit
+from mitables.models.logit.read import logit
+from mitables.models.loglinear.fit import LoglinearFit, anova
+from mitables.models.loglinear.read import loglin
 from mitables.reports.report import report
 from mitables.selection.filters import CFS, FCBF, SPFS, ReliefF
 from mitables.selection.mir import MIR
-from mitables.selection.pairs import mi_pairs
-from mitables.selection.pairs_frame import Pairs
+from mitables.selection.pairs.result import Pairs
+from mitables.selection.pairs.scan import mi_pairs
 from mitables.selection.result import Selection
 from mitables.selection.select import mi_select
 from mitables.summary import Summary

@@ -7,8 +7,8 @@ import pandas as pd
 
 from mitables.binning.bins import discretize
 from mitables.data.column import read_column
-from mitables.data.formula import Names, quote
 from mitables.extras import require
+from mitables.formula.formula import Names, quote
 from mitables.kernels.jit import Array
 from mitables.selection.select import mi_select
 

@@ -10,11 +10,11 @@ from mitables.binning.rules import SUPERVISED, Binning, chaid_levels, step_break
 from mitables.binning.sorted_column import Response, SortedColumn
 from mitables.data.column import continuous_error
 from mitables.data.encode import Encoded
-from mitables.data.formula import quote
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals, fixed_intervals, numbers_to_bin
 from mitables.data.scale import Scale
 from mitables.errors import DataError, check_choice
+from mitables.formula.formula import quote
 from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array, map_threads
 

@@ -11,11 +11,11 @@ import pandas as pd
 from mitables.binning.binner import METHODS, Binned, bin_columns, check_bins, read_response
 from mitables.binning.sorted_column import Response
 from mitables.data.encode import encode, encode_cases
-from mitables.data.formula import Formula
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals, binning_rules, numbers_to_bin
 from mitables.data.source import Freq, Origin, Source
 from mitables.errors import DataError, FormulaError, check_choice
+from mitables.formula.formula import Formula
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.results import Result, recorded

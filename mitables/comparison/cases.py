@@ -13,10 +13,10 @@ import pandas as pd
 from mitables.comparison.features import number_rows
 from mitables.data.column import read_column
 from mitables.data.encode import Encoded
-from mitables.data.formula import Names, quote
 from mitables.data.frames import take
 from mitables.data.source import Freq, Origin, Source
 from mitables.errors import DataError, MitablesWarning
+from mitables.formula.formula import Names, quote
 from mitables.kernels.jit import Array
 from mitables.resampling import expand
 from mitables.selection.plan import Plan

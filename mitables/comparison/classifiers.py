@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mitables.comparison.features import Block, number_rows
+from mitables.comparison.features import Features, number_rows
 from mitables.errors import DataError, MitablesError, check_choice
 from mitables.extras import require
 from mitables.kernels.jit import Array
-from mitables.models.estimates import Estimates
+from mitables.models.logit.estimates import Estimates
+from mitables.models.logit.patterns import MOST_COEFFICIENTS, Maximum
 from mitables.models.newton import log_probabilities
-from mitables.models.patterns import MOST_COEFFICIENTS, Maximum
 
 NAMES = ("logit", "naive_bayes", "linear_svm", "random_forest", "xgboost")
 SMOTE_NEIGHBORS = 5
@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
 
 
 # From the training features, their classes 0, 1, ..., and the features to predict for.
-Classifier: TypeAlias = Callable[[Block, Array, Array], Prediction]
+Classifier: TypeAlias = Callable[[Features, Array, Array], Prediction]
 
 
 def resolve_classifier(classifier: Any, seed: int) -> Classifier:
@@ -52,7 +52,7 @@ def resolve_classifier(classifier: Any, seed: int) -> Classifier:
     return _of_estimator(needs("xgboost").XGBClassifier(n_jobs=1), seed)
 
 
-def logit(training: Block, classes: Array, tested: Array) -> Prediction:
+def logit(training: Features, classes: Array, tested: Array) -> Prediction:
     """Main effects, fitted as `mitables.logit` fits them."""
     free = training.values.shape[1] * classes.max()
     if free > 2 * MOST_COEFFICIENTS:  # up to half of the indicators are aliased
@@ -69,7 +69,7 @@ def logit(training: Block, classes: Array, tested: Array) -> Prediction:
     return Prediction.of(np.exp(log_probabilities(coefficients[0] + tested @ coefficients[1:])))
 
 
-def oversample(training: Block, classes: Array, seed: int) -> tuple[Block, Array]:
+def oversample(training: Features, classes: Array, seed: int) -> tuple[Features, Array]:
     """Bring each class up to the largest by SMOTE. A class of one case has nothing to mix."""
     counts = np.bincount(classes)
     smaller = np.flatnonzero((counts > 1) & (counts < counts.max()))
@@ -81,7 +81,7 @@ def oversample(training: Block, classes: Array, seed: int) -> tuple[Block, Array
         random_state=seed,
     )
     values, classes = smote.fit_resample(training.values, classes)
-    return Block(values, training.indicators), classes
+    return Features(values, training.indicators), classes
 
 
 def smote_class() -> Any:
@@ -94,7 +94,7 @@ def _of_estimator(estimator: Any, seed: int) -> Classifier:
     unset = [name for name, value in seeded.get_params().items() if value is None]
     seeded.set_params(**{name: seed for name in unset if name.endswith("random_state")})
 
-    def classify(training: Block, classes: Array, tested: Array) -> Prediction:
+    def classify(training: Features, classes: Array, tested: Array) -> Prediction:
         fitted = clone(seeded).fit(training.values, classes)
         predicted = np.asarray(fitted.predict(tested), np.int64)
         if hasattr(fitted, "predict_proba"):
@@ -107,7 +107,7 @@ def _of_estimator(estimator: Any, seed: int) -> Classifier:
     return classify
 
 
-def _naive_bayes(module: Any, training: Block, classes: Array, tested: Array) -> Prediction:
+def _naive_bayes(module: Any, training: Features, classes: Array, tested: Array) -> Prediction:
     """Levels are counted and numbers are normal. A normal law suits an indicator very badly."""
     log_prior = np.log(np.bincount(classes) / classes.size)
     log_joint = np.tile(log_prior, (len(tested), 1))

@@ -11,24 +11,26 @@ from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
-from mitables.models.patterns import MOST_DESIGN_CELLS
+from mitables.models.logit.patterns import MOST_DESIGN_CELLS
 
 
-class Block(NamedTuple):
+class Features(NamedTuple):
     """Matrix columns for every case, and which of them are indicators of levels."""
 
     values: Array
     indicators: Array
 
     @classmethod
-    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+    def joined(cls, blocks: Sequence["Features"]) -> "Features":
         return cls(np.hstack([b.values for b in blocks]), np.hstack([b.indicators for b in blocks]))
 
-    def take(self, rows: Array) -> "Block":
-        return Block(self.values[rows], self.indicators)
+    def take(self, rows: Array) -> "Features":
+        return Features(self.values[rows], self.indicators)
 
 
-def block_of(encoded: Encoded, j: int, training: Array, rule: Intervals | Groups | None) -> Block:
+def block_of(
+    encoded: Encoded, j: int, training: Array, rule: Intervals | Groups | None
+) -> Features:
     """An indicator for each level or bin; or a standardised number, and where it is missing."""
     numbers = encoded.numbers(j) if isinstance(rule, Intervals) else encoded.continuous.get(j)
     if isinstance(rule, Intervals) and numbers is not None:
@@ -64,24 +66,24 @@ def check_cells(rows: int, width: int, remedy: str) -> None:
         )
 
 
-def _indicators(codes: Array, training: Array) -> Block:
+def _indicators(codes: Array, training: Array) -> Features:
     """A level that training never saw gets the average, as in a logit's `predict`."""
     counts = np.bincount(codes[training])
     seen = np.flatnonzero(counts)
     check_cells(codes.size, seen.size, "Pool the levels of the columns that have the most.")
     values = (codes[:, None] == seen).astype(float)
     values[~values.any(axis=1)] = counts[seen] / counts.sum()
-    return Block(values, np.ones(seen.size, bool))
+    return Features(values, np.ones(seen.size, bool))
 
 
-def _standardised(numbers: Array, training: Array) -> Block:
+def _standardised(numbers: Array, training: Array) -> Features:
     missing, known = np.isnan(numbers), numbers[training & np.isfinite(numbers)]
     values = np.zeros(numbers.size)
     if known.size and known.min() < known.max():
         size = np.abs(known).max()  # so that squares cannot overflow
         finite = np.nan_to_num(numbers, posinf=known.max(), neginf=known.min()) / size
         values = np.where(missing, 0, (finite - (known / size).mean()) / (known / size).std())
-    block = Block(values[:, None], np.zeros(1, bool))
+    block = Features(values[:, None], np.zeros(1, bool))
     if missing[training].any():
-        return Block.joined([block, _indicators(missing.astype(np.uint8), training)])
+        return Features.joined([block, _indicators(missing.astype(np.uint8), training)])
     return block

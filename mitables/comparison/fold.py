@@ -7,11 +7,11 @@ import numpy as np
 
 from mitables.comparison.cases import Cases
 from mitables.comparison.classifiers import Classifier, Prediction, logit, oversample
-from mitables.comparison.features import Block, block_of
+from mitables.comparison.features import Features, block_of
 from mitables.comparison.lasso import lasso
 from mitables.comparison.step_aic import step_aic
 from mitables.kernels.jit import Array
-from mitables.models.scoring import area_under_curve
+from mitables.models.logit.scoring import area_under_curve
 from mitables.selection.problem import Method
 
 BASELINES = ("all", "lasso", "step_aic")
@@ -31,7 +31,7 @@ class Fold:
         cases.check_classes(training)
         self._cases, self._training, self._smote, self._seed = cases, training, smote, seed
         self._seen, self._classes = np.unique(cases.classes[training], return_inverse=True)
-        self._blocks: dict[Hashable, Block] = {}
+        self._blocks: dict[Hashable, Features] = {}
         self._scores: dict[Hashable, list[float]] = {}  # methods often agree on their first few
 
     def choose(self, method: Method | str, options: Mapping[str, Any], binned: bool) -> Choice:
@@ -62,16 +62,16 @@ class Fold:
             self._scores[classifier, parts] = self._metrics(prediction)
         return self._scores[classifier, parts]
 
-    def _block(self, j: int, rule: Any) -> Block:
+    def _block(self, j: int, rule: Any) -> Features:
         if (j, rule) not in self._blocks:
             self._blocks[j, rule] = block_of(self._cases.encoded, j, self._training, rule)
         return self._blocks[j, rule]
 
-    def _predict(self, blocks: Sequence[Block], classifier: Classifier) -> Prediction:
+    def _predict(self, blocks: Sequence[Features], classifier: Classifier) -> Prediction:
         classes, tested = self._classes, ~self._training
         if not blocks:
             return Prediction.of(np.tile(np.bincount(classes) / classes.size, (tested.sum(), 1)))
-        features = Block.joined(blocks)
+        features = Features.joined(blocks)
         training = features.take(self._training)
         if self._smote:
             training, classes = oversample(training, classes, self._seed)
@@ -88,5 +88,5 @@ class Fold:
         return [right.mean(), recalls.mean(), area_under_curve(np.eye(width)[truth], scores)]
 
 
-def _without_baseline(block: Block) -> Array:
+def _without_baseline(block: Features) -> Array:
     return np.delete(block.values, np.flatnonzero(block.indicators)[:1], axis=1)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mitables.comparison.classifiers import Classifier, Prediction
-from mitables.comparison.features import Block
+from mitables.comparison.features import Features
 from mitables.kernels.jit import Array
 from mitables.models.newton import log_probabilities
 from mitables.resampling import deal
@@ -103,7 +103,7 @@ def lasso(
 
 
 def _classify(
-    penalty: float, free: int, training: Block, classes: Array, tested: Array
+    penalty: float, free: int, training: Features, classes: Array, tested: Array
 ) -> Prediction:
     model = Lasso(training.values, classes, free)
     (coefficients,) = model.path([penalty], np.full((1, classes.size), 1 / classes.size))

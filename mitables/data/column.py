@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.formula import quote
-from mitables.data.frames import Factorized, containers_error
+from mitables.data.frames import Coded, Factorized, containers_error
 from mitables.data.scale import Scale, code_type, with_missing_last
-from mitables.data.text import clean_text, loose_spelling
 from mitables.errors import DataError, listing, warn
+from mitables.formula.formula import quote
 from mitables.kernels.jit import Array
+from mitables.text import clean_text, loose_spelling
 
 MOST_NUMERIC_LEVELS = 10
 MOST_DIGIT_LABELS = 30  # up to this many labels such as "7" and "12" are taken as category codes
@@ -29,6 +29,8 @@ def as_numbers(values: Any) -> Array | None:
     """A column as floats, with NaN for missing, or None if it does not hold numbers."""
     if isinstance(values, Factorized):
         return None
+    if isinstance(values, Coded):
+        return np.array(values.scale.scores)[values.codes] if values.scale.numeric else None
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
         kind = pd.api.types.infer_dtype(values)
@@ -45,6 +47,8 @@ def read_column(name: Hashable, values: Any, as_levels: bool) -> tuple[Array, Sc
     """A column's codes and scale; or, if it is continuous, its numbers and no scale."""
     if isinstance(values, Factorized):
         return _read_labels(name, values, as_levels)
+    if isinstance(values, Coded):
+        return _read_coded(values, as_levels)
     if isinstance(values.dtype, pd.CategoricalDtype):
         categorical = pd.Categorical(values)
         merged, scale = read_categories(name, categorical.dtype)
@@ -66,6 +70,15 @@ def read_column(name: Hashable, values: Any, as_levels: bool) -> tuple[Array, Sc
     except (TypeError, NotImplementedError):
         raise containers_error(name) from None
     return _read_labels(name, Factorized(codes, distinct.tolist(), False), as_levels)
+
+
+def _read_coded(column: Coded, as_levels: bool) -> tuple[Array, Scale | None]:
+    codes, scale = column
+    if scale.numeric and not as_levels and len(scale.known_levels) > MOST_NUMERIC_LEVELS:
+        return np.array(scale.scores)[codes], None
+    if scale.missing and codes.max() < scale.size - 1:  # those rows were left out
+        scale = scale.subset(range(scale.size - 1))
+    return codes, scale
 
 
 def _read_labels(name: Hashable, column: Factorized, as_levels: bool) -> tuple[Array, Scale]:

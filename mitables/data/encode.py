@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.arrays import ArrowStringArray
 
 from mitables.data.column import MOST_NUMERIC_LEVELS, read_categories, read_column
-from mitables.data.frames import Block, take
+from mitables.data.frames import NumberBlock, take
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import NA_RULES, Source
 from mitables.errors import DataError, check_choice
@@ -124,7 +124,7 @@ def encode(source: Source, columns: Sequence[int], as_levels: Collection[int] = 
     return encoded
 
 
-def _encode_small_integers(blocks: list[Block], kept: Array | None, encoded: Encoded) -> None:
+def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encoded: Encoded) -> None:
     n = encoded.codes.shape[1]
     found = np.zeros((len(encoded.scales), 3), np.int64)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from mitables.data.scale import Scale
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
 
@@ -21,7 +22,14 @@ class Factorized(NamedTuple):
     declared: bool  # as categories, so that digits are not suspected of being numbers
 
 
-class Block(NamedTuple):
+class Coded(NamedTuple):
+    """A column that is encoded already, as a table's are."""
+
+    codes: Array
+    scale: Scale
+
+
+class NumberBlock(NamedTuple):
     """Numeric columns `values[rows]`, and where each is wanted."""
 
     values: Array
@@ -36,9 +44,9 @@ class Frame(Protocol):
     def __len__(self) -> int: ...
 
     def column(self, position: int) -> Any:
-        """A numpy or pandas array, or a `Factorized`."""
+        """A numpy or pandas array, a `Factorized` or a `Coded`."""
 
-    def blocks(self, targets: Array) -> tuple[list[Block], dict[int, pd.Categorical]]:
+    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
         """The plain numbers and the categoricals, among the columns whose target is not -1."""
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
@@ -65,7 +73,7 @@ class PandasFrame:
         values = self.native._mgr.iget_values(position)
         return _from_arrow(values) if isinstance(values.dtype, pd.ArrowDtype) else values
 
-    def blocks(self, targets: Array) -> tuple[list[Block], dict[int, pd.Categorical]]:
+    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
         numeric, categorical = [], {}
         manager = self.native._mgr
         wanted = np.flatnonzero(targets >= 0)
@@ -79,7 +87,9 @@ class PandasFrame:
             if isinstance(values, pd.Categorical):
                 categorical[place_list[start]] = values
             elif isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
-                numeric.append(Block(np.asarray(values), rows[start:stop], places[start:stop]))
+                numeric.append(
+                    NumberBlock(np.asarray(values), rows[start:stop], places[start:stop])
+                )
         return numeric, categorical
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> pd.DataFrame:
@@ -124,13 +134,15 @@ class NarwhalsFrame:
         distinct = series.unique().drop_nulls().to_list()
         return Factorized(_number(series, distinct), distinct, declared)
 
-    def blocks(self, targets: Array) -> tuple[list[Block], dict[int, pd.Categorical]]:
+    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
         numeric, only, types = [], np.zeros(1, np.int64), self._frame.schema.dtypes()
         for position in np.flatnonzero(targets >= 0).tolist():
             if types[position].is_numeric():
                 values = self.column(position)
                 if values.dtype in _KERNEL_TYPES:
-                    numeric.append(Block(values[None], only, targets[position : position + 1]))
+                    numeric.append(
+                        NumberBlock(values[None], only, targets[position : position + 1])
+                    )
         return numeric, {}
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
@@ -178,7 +190,9 @@ def take(values: Any, rows: Array | None) -> Any:
     """Some rows of a column, or all of them."""
     if rows is None:
         return values
-    return values._replace(codes=values.codes[rows]) if type(values) is Factorized else values[rows]
+    if isinstance(values, Factorized | Coded):
+        return values._replace(codes=values.codes[rows])
+    return values[rows]
 
 
 def _number(series: Any, distinct: list[Any]) -> Array:

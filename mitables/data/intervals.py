@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from mitables.data.encode import Encoded
-from mitables.data.formula import Names
 from mitables.data.scale import Scale, code_type
 from mitables.errors import DataError, MitablesError, check_whole
+from mitables.formula.formula import Names
 from mitables.kernels.encoding import code_intervals, nearest_breaks
 from mitables.kernels.jit import Array
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.frames import Block, Frame, NarwhalsFrame, PandasFrame, containers_error
+from mitables.data.frames import Frame, NarwhalsFrame, NumberBlock, PandasFrame, containers_error
 from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
 
@@ -28,7 +28,7 @@ class Gathered:
     def column(self, position: int) -> Any:
         return self.cells.column(self.positions.index(position))
 
-    def blocks(self, targets: Array) -> tuple[list[Block], dict[int, pd.Categorical]]:
+    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
         return self.cells.blocks(targets[self.positions])
 
 

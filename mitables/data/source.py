@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers
-from mitables.data.formula import Names
 from mitables.data.frames import Frame, NarwhalsFrame, PandasFrame, take
 from mitables.data.lazy import LazyFrame
 from mitables.errors import DataError, listing
+from mitables.formula.formula import Names
 from mitables.kernels.jit import Array
 from mitables.summary import counted, format_count
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from mitables.data.formula import Formula
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError
+from mitables.formula.formula import Formula
 from mitables.inference.calibration import (
     calibrated_log_pvalue,
     chi2_is_accurate,

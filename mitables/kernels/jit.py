@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 # Below this many elementary steps, starting threads costs more than it saves.
 THREADED_WORK = 1_000_000
@@ -43,8 +43,8 @@ def thread_count() -> int:
 
 
 def map_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], work: float
-) -> list[Result]:
+    function: Callable[[Item], Output], items: Sequence[Item], work: float
+) -> list[Output]:
     """Apply `function` to each item, on threads if the total `work` repays them.
 
     The pool lives for one call, so that nothing is left to break after a fork.

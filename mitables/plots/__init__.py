@@ -6,20 +6,20 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from mitables.association.identity import Identity
+from mitables.association.power import Power
+from mitables.association.two_step import TwoStepTest
 from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.errors import MitablesError, check_choice, listing
 from mitables.inference.independence import MITest
-from mitables.loglinear.fit import LoglinearFit
-from mitables.models.fit import LogitFit
+from mitables.models.logit.fit import LogitFit
+from mitables.models.loglinear.fit import LoglinearFit
 from mitables.plots import comparisons, diagnostics, effects, features, shading
 from mitables.plots.canvas import Canvas
-from mitables.pythagorean.identity import Identity
-from mitables.pythagorean.power import Power
-from mitables.pythagorean.two_step import TwoStepTest
 from mitables.results import Result
-from mitables.selection.pairs_frame import Pairs
+from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.tables.table import Table
 

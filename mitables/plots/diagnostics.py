@@ -6,7 +6,7 @@ from matplotlib.patches import Patch
 from scipy.special import ndtri
 
 from mitables.kernels.jit import Array
-from mitables.loglinear.fit import LoglinearFit
+from mitables.models.loglinear.fit import LoglinearFit
 from mitables.plots.canvas import (
     BLUE,
     COLOURS,

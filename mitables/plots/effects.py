@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import special
 
+from mitables.association.power import Power
+from mitables.association.two_step import TwoStepTest
 from mitables.kernels.jit import Array
-from mitables.models.fit import LogitFit
+from mitables.models.logit.fit import LogitFit
 from mitables.plots.canvas import (
     BLUE,
     GREY,
@@ -23,8 +25,6 @@ from mitables.plots.canvas import (
     marker,
     shortened,
 )
-from mitables.pythagorean.power import Power
-from mitables.pythagorean.two_step import TwoStepTest
 from mitables.summary import in_words
 
 FARTHEST_RATIO = 1e6

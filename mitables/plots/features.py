@@ -10,9 +10,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
+from mitables.association.identity import Identity
 from mitables.binning.bins import Bins
-from mitables.data.formula import Names
 from mitables.errors import MitablesError, check_whole
+from mitables.formula.formula import Names
 from mitables.kernels.jit import Array
 from mitables.plots.canvas import (
     BLUE,
@@ -28,8 +29,7 @@ from mitables.plots.canvas import (
     marker,
     shortened,
 )
-from mitables.pythagorean.identity import Identity
-from mitables.selection.pairs_frame import Pairs
+from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import p_equals
 

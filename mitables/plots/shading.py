@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from mitables.data.formula import Factor
+from mitables.association.two_step import TwoStepTest
 from mitables.errors import DataError, MitablesError, check_choice
+from mitables.formula.formula import Factor
 from mitables.inference.independence import MITest
 from mitables.kernels.jit import Array
-from mitables.loglinear.building import generating_class
-from mitables.loglinear.estimate import cell_deviances
-from mitables.loglinear.fit import LoglinearFit
-from mitables.loglinear.problem import Problem
-from mitables.loglinear.terms import Model
+from mitables.models.loglinear.building import generating_class
+from mitables.models.loglinear.estimate import cell_deviances
+from mitables.models.loglinear.fit import LoglinearFit
+from mitables.models.loglinear.table_model import TableModel
+from mitables.models.loglinear.terms import Hierarchy
 from mitables.plots.canvas import Canvas, TooLargeError
 from mitables.plots.mosaic import draw_mosaic
-from mitables.pythagorean.two_step import TwoStepTest
 from mitables.selection.result import Selection
 from mitables.summary import in_words
 from mitables.tables.table import Cells, Table
@@ -113,7 +113,7 @@ def _chosen(table: Table, variables: Any, order: Sequence[int]) -> tuple[list[in
 
 def _problem(
     cells: Cells, margins: Sequence[Sequence[int]], stated: Array | None = None
-) -> Problem:
+) -> TableModel:
     """The model with these margins. `stated` is an offset for the first two variables."""
     shape = Table(cells).shape
     if math.prod(shape) > MOST_FITTED_CELLS:
@@ -126,10 +126,10 @@ def _problem(
         exposure *= stated.reshape(stated.shape + (1,) * (len(shape) - 2))
     terms = [tuple(Factor((axis,)) for axis in sorted(margin)) for margin in margins if margin]
     counts = Table(cells).to_numpy().ravel().astype(float)
-    return Problem(cells, counts, exposure.ravel(), Model.of(len(shape), terms))
+    return TableModel(cells, counts, exposure.ravel(), Hierarchy.of(len(shape), terms))
 
 
-def _draw(canvas: Canvas, problem: Problem, order: Sequence[int], kind: str, title: str) -> None:
+def _draw(canvas: Canvas, problem: TableModel, order: Sequence[int], kind: str, title: str) -> None:
     check_choice("residuals", kind, ("pearson", "deviance", "standardized"))
     axes = list(order)
     rest = tuple(axis for axis in range(len(problem.shape)) if axis not in axes)

@@ -2,16 +2,16 @@
 
 from functools import singledispatch
 
+from mitables.association.identity import Identity
+from mitables.association.power import Power
+from mitables.association.two_step import TwoStepTest
 from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.inference.independence import MITest
-from mitables.loglinear.fit import LoglinearFit
-from mitables.models.fit import LogitFit
-from mitables.pythagorean.identity import Identity
-from mitables.pythagorean.power import Power
-from mitables.pythagorean.two_step import TwoStepTest
-from mitables.selection.pairs_frame import Pairs
+from mitables.models.logit.fit import LogitFit
+from mitables.models.loglinear.fit import LoglinearFit
+from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import counted, in_words, p_equals
 

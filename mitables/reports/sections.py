@@ -11,19 +11,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mitables.association.power import Power
+from mitables.association.two_step import TwoStepTest
 from mitables.comparison.result import Comparison
 from mitables.data.source import Origin
 from mitables.errors import MitablesError
-from mitables.loglinear.fit import LoglinearFit
-from mitables.loglinear.summary import QUICK_WORK
-from mitables.models.fit import LogitFit
+from mitables.models.logit.fit import LogitFit
+from mitables.models.loglinear.fit import LoglinearFit
+from mitables.models.loglinear.summary import QUICK_WORK
 from mitables.plots import draw
 from mitables.plots.canvas import Canvas, TooLargeError, shortened
-from mitables.pythagorean.power import Power
-from mitables.pythagorean.two_step import TwoStepTest
 from mitables.reports.conclusions import conclusion
 from mitables.results import Result
-from mitables.selection.pairs_frame import Pairs
+from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import Grid, Summary, format_count, in_words
 from mitables.tables.table import Table

@@ -8,9 +8,9 @@ import pandas as pd
 
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
-from mitables.selection.pairs import nominated_pairs
+from mitables.selection.pairs.scan import nominated_pairs
 from mitables.selection.problem import Method, Outcome, Problem
-from mitables.selection.stepwise import Stepwise
+from mitables.selection.stepwise.method import Stepwise
 
 MOST_VALUES = 500_000_000
 

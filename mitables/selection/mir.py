@@ -10,7 +10,7 @@ import numpy as np
 from mitables.errors import check_choice
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
-from mitables.selection.counter import Counter
+from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Outcome, Problem, information, scan_information
 from mitables.selection.search import TIE, Evidence, search
 

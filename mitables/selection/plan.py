@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mitables.binning.binner import check_bins
-from mitables.data.formula import Formula
 from mitables.data.source import NA_RULES, Source
 from mitables.errors import FormulaError, check_choice
+from mitables.formula.formula import Formula
 
 
 class Plan(NamedTuple):

@@ -16,7 +16,7 @@ from mitables.data.scale import Scale
 from mitables.data.source import Origin, Source
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
-from mitables.selection.counter import MemoryCounter
+from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.plan import Plan
 from mitables.selection.problem import (
     RESPONSE,

@@ -12,7 +12,7 @@ from mitables.data.scale import Scale
 from mitables.kernels.information import score_information
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
-from mitables.selection.counter import Counter, Stratified
+from mitables.selection.counting.memory import Counter, Stratified
 
 RESPONSE = 0  # the response's column in every counter
 

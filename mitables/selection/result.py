@@ -8,22 +8,22 @@ from typing import Any
 
 import pandas as pd
 
+from mitables.association.identity import Identity, identity_of
 from mitables.binning.bins import Bins
 from mitables.data.column import MOST_NUMERIC_LEVELS
-from mitables.data.formula import quote
 from mitables.data.source import Freq
+from mitables.design.design import Term
 from mitables.errors import check_probability
-from mitables.models.design import Term
-from mitables.models.fit import Call, LogitFit
-from mitables.models.interactions import needed_interactions
-from mitables.models.logit import bins_of, fit_logit
-from mitables.models.patterns import Patterns
-from mitables.pythagorean.identity import Identity, identity_of
+from mitables.formula.formula import quote
+from mitables.models.logit.fit import Call, LogitFit
+from mitables.models.logit.patterns import Patterns
+from mitables.models.logit.read import bins_of, fit_logit
 from mitables.results import Result, recorded
-from mitables.selection.adjustment import Adjuster
+from mitables.selection.interactions import needed_interactions
 from mitables.selection.prepare import Prepared
 from mitables.selection.problem import RESPONSE, Outcome
-from mitables.selection.regression import Regression
+from mitables.selection.stepwise.adjustment import Adjuster
+from mitables.selection.stepwise.regression import Regression
 from mitables.summary import Grid, Summary, counted, in_words
 from mitables.tables.table import Table
 

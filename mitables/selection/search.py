@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from mitables.kernels.jit import Array
-from mitables.selection.counter import Counter
+from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Outcome, Problem, scan_information
 from mitables.summary import counted
 

@@ -9,14 +9,14 @@ from mitables.kernels.jit import serial_blas
 from mitables.progress import Progress
 from mitables.results import recorded
 from mitables.selection.clusters import two_cycles
+from mitables.selection.counting.partitions.prepare import prepare_partitions
 from mitables.selection.filters import FILTERS
 from mitables.selection.mir import MIR
-from mitables.selection.partitioned.prepare import prepare_partitions
 from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import Method, Settings
 from mitables.selection.result import Selection
-from mitables.selection.stepwise import Stepwise
+from mitables.selection.stepwise.method import Stepwise
 from mitables.tables.xtabs import read_rows
 
 METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **FILTERS}

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.column import clean_label
-from mitables.data.formula import Names
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import as_counts
 from mitables.errors import DataError, listing
+from mitables.formula.formula import Names
 from mitables.kernels.jit import Array
 
 Levels = Mapping[Any, Iterable[Any]]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.column import MOST_NUMERIC_LEVELS, clean_label
-from mitables.data.formula import Names
 from mitables.data.frames import PandasFrame
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import Origin, Source
 from mitables.errors import DataError, MitablesError, listing, suggestion
+from mitables.formula.formula import Names
 from mitables.kernels.jit import Array
 from mitables.results import Record, Result, recorded
 from mitables.summary import Summary, counted

@@ -5,11 +5,11 @@ from typing import Any
 
 from mitables.data.column import continuous_error, read_column
 from mitables.data.encode import encode_cases
-from mitables.data.formula import Formula, Names, Side
 from mitables.data.groups import Groups
 from mitables.data.intervals import binning_rules, fixed_intervals, given_cuts, numbers_to_bin
 from mitables.data.source import NA_RULES, Freq, Source
 from mitables.errors import DataError, FormulaError, check_choice
+from mitables.formula.formula import Formula, Names, Side
 from mitables.results import recorded
 from mitables.tables.table import Cells, Table
 

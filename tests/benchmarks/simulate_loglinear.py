@@ -8,8 +8,8 @@ import argparse
 import numpy as np
 
 import mitables as mt
+from mitables.association.split import split
 from mitables.inference.independence import Triple
-from mitables.pythagorean.split import split
 from tests import designs
 
 # Rows, strata, and the shares of x and y.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from mitables.kernels.jit import Array
-from mitables.selection.counter import Stratified
+from mitables.selection.counting.memory import Stratified
 from mitables.selection.problem import RESPONSE, Problem, scan_information
 
 NOISE = 1e-12  # less information than this is rounding

@@ -11,7 +11,7 @@ from mitables.errors import check_choice, check_whole
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
 from mitables.resampling import deal_counts
-from mitables.selection.counter import MemoryCounter
+from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.filters.greedy import Entry, Filter, Greedy, best_places, outcome
 from mitables.selection.filters.measures import NOISE, Measures, ratio
 from mitables.selection.problem import RESPONSE, Outcome, Problem, counts_of

@@ -1,0 +1,238 @@
+"""The orthogonal MI identity: the total information as a sum of Int and Par terms."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from mitables.association.split import split
+from mitables.data.source import Freq, Origin
+from mitables.errors import DataError, FormulaError, check_choice, check_probability, check_whole
+from mitables.formula.formula import Formula
+from mitables.inference.independence import MITest, Triple, independence_test
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import map_threads, serial_blas
+from mitables.results import Result, recorded
+from mitables.summary import Grid, Summary, counted, in_words
+from mitables.tables.table import Cells
+from mitables.tables.xtabs import count_column_of, names_of, read_data, tabulate
+
+MOST_VARIABLES = 25
+
+Splitter = Callable[[int, int, frozenset[int]], tuple[MITest, MITest, MITest]]
+
+
+class _Part(NamedTuple):
+    kind: str  # "MI", "Int" or "Par"
+    variable: Hashable
+    against: Hashable
+    given: tuple[Hashable, ...]
+    test: MITest
+    kept: bool
+
+    @property
+    def label(self) -> str:
+        x, y, *z = (str(name).strip() for name in (self.variable, self.against, *self.given))
+        given = f" | {', '.join(z)}" if z else ""
+        return f"{'I' if self.kind == 'MI' else self.kind}({x}; {y}{given})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identity(Result):
+    """An analysis of deviance whose terms add up to the total information."""
+
+    response: Hashable | None
+    n: float
+    alpha: float
+    origin: Origin
+    _order: tuple[Hashable, ...]
+    _given: tuple[Hashable, ...]
+    _parts: tuple[_Part, ...]
+    after_selection: bool = False
+
+    @property
+    def order(self) -> list[Hashable]:
+        return list(self._order)
+
+    @property
+    def deviance(self) -> float:
+        """The total G², which is the same in every order."""
+        return sum(part.test.deviance for part in self._parts)
+
+    @property
+    def mi(self) -> float:
+        return self.deviance / (2 * self.n)
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """A row for each term, with its share of the total, and whether it is kept."""
+        total = self.deviance or math.inf
+        rows = [
+            (
+                p.label,
+                p.kind,
+                p.variable,
+                t.deviance,
+                t.df,
+                t.pvalue,
+                t.mi,
+                t.deviance / total,
+                p.kept,
+            )
+            for p in self._parts
+            for t in [p.test]
+        ]
+        columns = ["term", "kind", "variable", "deviance", "df", "pvalue", "mi", "share", "kept"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def tidy(self) -> pd.DataFrame:
+        return self.terms
+
+    def summary(self) -> Summary:
+        given = f", given {in_words(self._given)}" if self._given else ""
+        names = in_words(self._order) or "no variables"
+        subject = f"among {names}" if self.response is None else f"of {names} on {self.response}"
+        terms = self.terms
+        untestable = [part.label for part in self._parts if not part.test.testable]
+        interactions = terms["term"][terms["kept"] & (terms["kind"] == "Int")]
+        return Summary.of(
+            "The mutual information identity",
+            f"The information {subject}{given} is {self.mi:.4f} nats: G² = {self.deviance:,.2f}.\n"
+            f"Data: {self.origin.describe(self.n)}.",
+            Grid.of(terms.drop(columns=["kind", "variable", "mi"])) if self._parts else None,
+            f"Significant interactions: {in_words(interactions)}."
+            if len(interactions)
+            else "No interaction is significant.",
+            f"The table is too sparse to test {in_words(untestable)}." if untestable else None,
+            f"Each Int and its Par are tested at {_half(self.alpha):.4f}, or {self.alpha:g} "
+            "between them. A Par is kept with its Int regardless."
+            + " The same data chose the variables, so the p-values are optimistic."
+            * self.after_selection,
+        )
+
+    def __repr__(self) -> str:
+        terms = counted(len(self._parts), "term")
+        return f"<Identity of {in_words(self._order, 8)}: G² = {self.deviance:.2f} in {terms}>"
+
+    def _interacts(self, names: Sequence[Hashable]) -> bool:
+        """Whether some significant Int could be due to the interaction of these variables."""
+        return any(
+            part.kept and part.variable in names and set(names) <= {part.variable, *part.given}
+            for part in self._parts
+            if part.kind == "Int"
+        )
+
+
+@recorded
+def mi_identity(
+    formula: str,
+    data: Any,
+    *,
+    order: str = "rearranged",
+    alpha: float = 0.05,
+    freq: Freq = None,
+    na: str = "drop",
+    bins: Any = None,
+    seed: int = 0,
+) -> Identity:
+    """Decompose I(a, b, c; y), from `"y ~ a + b + c"`, into orthogonal terms.
+
+    By default the variable whose Int is least significant goes last, and so on for the rest;
+    `order="given"` keeps the formula's order. `"~ a + b + c"` decomposes the G² of mutual
+    independence, and `| z` conditions every term on `z`.
+
+    >>> import mitables as mt
+    >>> identity = mt.mi_identity("Admit ~ Dept + Gender", mt.datasets.load("ucb"), order="given")
+    >>> identity.terms.deviance.round(2).tolist()
+    [855.32, 20.2, 1.53]
+    """
+    read = read_data(data, freq)
+    parsed = Formula(formula, names_of(read))
+    left, right, given = parsed.resolve(count_column_of(read))
+    lead = [parsed.response(left)] if parsed.has_left else []
+    if len(lead) + len(right.columns) < 2:
+        raise FormulaError(f'{formula!r} needs two variables or more, as in "y ~ a + b".')
+    as_levels = left.categorical | right.categorical | given.categorical
+    table = tabulate(read, [*lead, *given.columns, *right.columns], as_levels, na, bins)
+    return identity_of(table._cells, bool(lead), len(given.columns), order, alpha, seed)
+
+
+@serial_blas
+def identity_of(
+    cells: Cells, has_response: bool, held: int, order: str, alpha: float, seed: int
+) -> Identity:
+    """The table's axes are the response, if any, then those held, then the variables."""
+    check_choice("order", order, ("rearranged", "given"))
+    check_probability("alpha", alpha)
+    check_whole("seed", seed, least=0)
+    given = list(range(has_response, has_response + held))
+    axes = list(range(has_response + held, len(cells.names)))
+    if len(axes) > MOST_VARIABLES:
+        raise DataError(
+            f"The identity takes at most {MOST_VARIABLES} variables, not {len(axes):,}. Select "
+            "among them first, and call the selection's identity()."
+        )
+
+    def triple(x: int, y: int, z: frozenset[int]) -> Triple:
+        others = [*given, *sorted(z)]
+        return Triple(cells.margin([x, y, *others]), [0], [1], list(range(2, 2 + len(others))))
+
+    @cache
+    def tests(x: int, y: int, z: frozenset[int]) -> tuple[MITest, MITest, MITest]:
+        return split(triple(x, y, z), seed)
+
+    target = 0 if has_response else axes.pop()
+    if order == "rearranged":
+        axes = _rearranged(axes, target, tests)
+    # With no response, each variable in turn is the response of those before it.
+    ordered = axes if has_response else [*axes, target]
+    responses = [(axes, 0)] if has_response else [(ordered[:t], y) for t, y in enumerate(ordered)]
+    parts = []
+    for features, y in responses:
+        for t, x in enumerate(features):
+            names = (
+                cells.names[x],
+                cells.names[y],
+                tuple(cells.names[a] for a in given + features[:t]),
+            )
+            if not names[2]:
+                test = independence_test(triple(x, y, frozenset()), "auto", 1, seed)
+                parts.append(_Part("MI", *names, test, test.pvalue < alpha))
+                continue
+            _, interaction, partial = tests(x, y, frozenset(features[:t]))
+            interacts = interaction.pvalue < _half(alpha)
+            parts.append(_Part("Int", *names, interaction, interacts))
+            parts.append(_Part("Par", *names, partial, interacts or partial.pvalue < _half(alpha)))
+    return Identity(
+        cells.names[0] if has_response else None,
+        cells.counts.sum().item(),
+        alpha,
+        cells.origin,
+        tuple(cells.names[axis] for axis in ordered),
+        tuple(cells.names[axis] for axis in given),
+        tuple(parts),
+    )
+
+
+def _rearranged(axes: list[int], response: int, tests: Splitter) -> list[int]:
+    """Put last the variable whose Int is least significant, and repeat on the rest."""
+    rest, tail = list(axes), []
+    while len(rest) > 1:
+        weakness = {}
+        splits = map_threads(lambda a: tests(a, response, frozenset(rest) - {a}), rest, math.inf)
+        for axis, (_, test, _) in zip(rest, splits, strict=True):
+            # Simulated p-values tie at their floor, and two variables share one Int.
+            textbook = round(float(chi2_log_tail(test.deviance, test.df)), 5)
+            weakness[axis] = (round(test.log_pvalue, 5), textbook, axis)
+        if len({figures[1] for figures in weakness.values()}) == 1:
+            weakness = {axis: (0, 0, axis) for axis in rest}
+        tail.append(max(rest, key=weakness.__getitem__))
+        rest.remove(tail[-1])
+    return rest + tail[::-1]
+
+
+def _half(alpha: float) -> float:
+    return 1 - math.sqrt(1 - alpha)

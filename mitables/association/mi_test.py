@@ -1,0 +1,72 @@
+"""`mi_test`: against independence or, by the invariant Pythagorean law, a stated association."""
+
+from typing import Any
+
+from mitables.association.stated import read_association, stated_fit
+from mitables.data.source import Freq
+from mitables.errors import MitablesError, check_choice, check_whole
+from mitables.inference.independence import (
+    METHODS,
+    NO_OTHER_TABLE,
+    NOT_WHOLE,
+    MITest,
+    Triple,
+    independence_test,
+)
+from mitables.results import recorded
+from mitables.summary import in_words
+
+
+@recorded
+def mi_test(
+    formula: str,
+    data: Any,
+    *,
+    odds_ratio: Any = None,
+    against: Any = None,
+    method: str = "auto",
+    permutations: int = 9_999,
+    freq: Freq = None,
+    na: str = "drop",
+    bins: Any = None,
+    seed: int = 0,
+) -> MITest:
+    """Test that `y` is independent of `x`, as `"y ~ x"`, or given others, as `"y ~ x | z1 + z2"`.
+
+    Several variables on one side are taken jointly. The default `method` holds its level in
+    sparse tables too, and is the textbook χ² test where that is accurate. `"chi2"` always uses
+    χ² on the effective df, and `"permutation"` permutes within strata.
+
+    To test a stated association in place of independence, give its `odds_ratio` (for a larger
+    table, the local odds ratios), or a table `against` which to test. Only that table's odds
+    ratios matter, since it is scaled to the margins of each stratum.
+
+    >>> import mitables as mt
+    >>> mt.mi_test("Admit ~ Gender | Dept", mt.datasets.load("ucb"))
+    <MITest Admit is independent of Gender given Dept: G² = 21.74, df = 6, p = 0.0014>
+    """
+    check_choice("method", method, METHODS)
+    check_whole("permutations", permutations)
+    check_whole("seed", seed, least=0)
+    triple = Triple.read(formula, data, freq, na, bins)
+    if odds_ratio is None and against is None:
+        return independence_test(triple, method, permutations, seed)
+    return association_test(triple, odds_ratio, against, method, seed)
+
+
+def association_test(
+    triple: Triple, odds_ratio: Any, against: Any, method: str, seed: int
+) -> MITest:
+    if method == "permutation":
+        raise MitablesError('Permuting can only test independence. Pass method="auto".')
+    cells, (x, y) = triple.cells, triple.pair()
+    pattern, null = read_association(cells, x, y, odds_ratio, against)
+    if triple.z:
+        null += f" at every level of {in_words(triple.names(triple.z))}"
+    whole = cells.counts.dtype.kind == "i"
+    deviance, df, log_pvalue, method = stated_fit(
+        cells, x, y, triple.z, pattern, method if whole else "chi2", seed
+    )
+    note = NO_OTHER_TABLE if method == "untestable" else "" if whole else NOT_WHOLE
+    n = cells.counts.sum().item()
+    return MITest(null, deviance, df, log_pvalue, n, method, note, cells.origin, triple, pattern)

@@ -1,0 +1,233 @@
+"""The two-step test: first the interaction, then the partial association."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from mitables.association.score import CommonScore
+from mitables.association.split import Split
+from mitables.data.source import Freq
+from mitables.errors import DataError, MitablesError, check_choice, check_probability, check_whole
+from mitables.inference.independence import MITest, Triple
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array
+from mitables.models.loglinear.estimate import cell_deviances
+from mitables.results import Result, recorded
+from mitables.summary import Grid, Summary, in_words, p_equals
+from mitables.tables.table import Table
+
+
+@dataclass(frozen=True)
+class CMHTest:
+    """The generalised Cochran–Mantel–Haenszel test, on χ², with no continuity correction."""
+
+    statistic: float
+    df: int
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class CommonOddsRatio:
+    """The Mantel–Haenszel estimate, with the Robins–Breslow–Greenland interval."""
+
+    estimate: float
+    conf_low: float
+    conf_high: float
+
+
+@dataclass(frozen=True, repr=False)
+class TwoStepTest(Result):
+    """Conditional information, as interaction plus partial association."""
+
+    cmi: MITest
+    interaction: MITest
+    partial: MITest
+    alpha: float
+    alpha_interaction: float
+    _triple: Triple = field(compare=False)
+    _split: Split = field(compare=False)
+
+    @property
+    def alpha_partial(self) -> float:
+        if self.partial.df == self.cmi.df:  # no interaction is possible, so none of alpha is spent
+            return self.alpha
+        return 1 - (1 - self.alpha) / (1 - self.alpha_interaction)
+
+    @property
+    def conclusion(self) -> str:
+        """One of "interaction", "partial association", "independence" and "untestable"."""
+        if self.interaction.pvalue <= self.alpha_interaction:
+            return "interaction"
+        if self.partial.pvalue <= self.alpha_partial:
+            return "partial association"
+        all_tested = self.interaction.testable or self.partial.df == self.cmi.df
+        return "independence" if self.partial.testable and all_tested else "untestable"
+
+    @property
+    def table(self) -> Table:
+        return Table(self._triple.cells)
+
+    @property
+    def cmh(self) -> CMHTest:
+        df = self.partial.df
+        statistic = CommonScore(self._split.layers.counts, df).statistic if df else 0.0
+        return CMHTest(statistic, df, math.exp(chi2_log_tail(statistic, df)))
+
+    @property
+    def strata(self) -> pd.DataFrame:
+        """Each occupied stratum's share of the three deviances; if 2 × 2, its odds ratio too.
+
+        A stratum that goes against the common association has a negative share of `partial`.
+        """
+        cells, z, layers = self._triple.cells, self._triple.z, self._split.layers
+        margin, informative = cells.margin(z), cells.keys(z)[layers.examples[0]]
+        shares = np.zeros((2, margin.counts.size))
+        for share, fitted in zip(shares, (layers.independence, self._split.fitted), strict=True):
+            share[informative] = cell_deviances(layers.counts, fitted).sum(axis=(1, 2))
+        df = np.zeros(margin.counts.size, np.int64)
+        df[informative] = (layers.live.any(axis=1).sum(axis=1) - 1) * (
+            layers.live.any(axis=2).sum(axis=1) - 1
+        )
+        figures = {"n": margin.counts, "deviance": shares[0], "df": df}
+        figures |= {"interaction": shares[1], "partial": shares[0] - shares[1]}
+        if self._is_two_by_two:
+            a, b, c, d = self._corners()
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ratios, errors = a * d / (b * c), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+            figures["odds_ratio"] = ratios
+            figures["conf_low"], figures["conf_high"] = self._interval(ratios, errors)
+        return pd.concat([Table(margin)._frame(margin.codes), pd.DataFrame(figures)], axis=1)
+
+    @property
+    def mantel_haenszel(self) -> CommonOddsRatio:
+        """The common odds ratio of 2 × 2 strata, with its interval at 1 − alpha."""
+        from statsmodels.stats.contingency_tables import StratifiedTable
+
+        if not self._is_two_by_two:
+            sides = (
+                in_words(self._triple.names(axes)) for axes in (self._triple.x, self._triple.y)
+            )
+            raise DataError(
+                "The Mantel–Haenszel odds ratio needs two levels in each of {} and {}. Merge "
+                "levels, or use cmh, which takes any number.".format(*sides)
+            )
+        pooled = StratifiedTable(self._corners().reshape(2, 2, -1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio, error = pooled.oddsratio_pooled, pooled.logodds_pooled_se
+        return CommonOddsRatio(*map(float, (ratio, *self._interval(ratio, error))))
+
+    def tidy(self) -> pd.DataFrame:
+        tests = {"cmi": self.cmi, "interaction": self.interaction, "partial": self.partial}
+        rows = pd.concat([test.tidy() for test in tests.values()], ignore_index=True)
+        return rows.assign(
+            term=list(tests), alpha=[np.nan, self.alpha_interaction, self.alpha_partial]
+        )
+
+    def summary(self) -> Summary:
+        cmh, strata = self.cmh, self.strata
+        lines = [
+            f"Cochran–Mantel–Haenszel: {cmh.statistic:.4f} on {cmh.df} df, {p_equals(cmh.pvalue)}."
+        ]
+        if self._is_two_by_two:
+            common = self.mantel_haenszel
+            lines.append(f"Mantel–Haenszel odds ratio: {common.estimate:.4g}")
+            if math.isfinite(common.conf_low):
+                lines[-1] += (
+                    f" ({100 * (1 - self.alpha):g}% interval {common.conf_low:.4g} to "
+                    f"{common.conf_high:.4g})"
+                )
+            lines[-1] += "."
+        if len(strata) > 20:
+            strata = strata.iloc[
+                np.argsort(-strata.iloc[:, len(self._triple.z) + 1], kind="stable")
+            ]
+        data = f"Data: {self.cmi.origin.describe(self.cmi.n)}."
+        return Summary.of(
+            "Two-step test: CMI = interaction + partial association",
+            f"Null hypothesis: {self.cmi.null}.\n{data}",
+            Grid.of(self.tidy().drop(columns="n")),
+            f"Conclusion: {self._in_words()}",
+            self.cmi.note,
+            "\n".join(lines) if cmh.df else None,
+            Grid.of(strata, "Strata", most=20) if self._triple.z else None,
+        )
+
+    def __repr__(self) -> str:
+        cmi, interaction, partial = (
+            f"{test.deviance:.2f} ({test.df} df)"
+            for test in (self.cmi, self.interaction, self.partial)
+        )
+        return f"<TwoStepTest CMI {cmi} = Int {interaction} + Par {partial}: {self.conclusion}>"
+
+    def _in_words(self) -> str:
+        triple = self._triple
+        x, y, z = (in_words(triple.names(axes)) for axes in (triple.x, triple.y, triple.z))
+        varies = ""
+        if self.interaction.testable:
+            varies = f" There is no evidence that the association differs by {z}."
+        elif self.partial.df < self.cmi.df:
+            varies = f" The table is too sparse to tell whether the association differs by {z}."
+        given = f" given {z}" if z else ""
+        return {
+            "interaction": f"The association of {x} with {y} differs by {z}. No single partial "
+            "association describes it, so read the strata.",
+            "partial association": f"There is an association of {x} with {y}{given}.{varies}",
+            "independence": f"There is no evidence of an association of {x} with {y}{given}.",
+            "untestable": f"The table is too sparse to tell whether {self.cmi.null}.",
+        }[self.conclusion]
+
+    @property
+    def _is_two_by_two(self) -> bool:
+        cells = self._triple.cells
+        return all(cells.keys(axes).max() == 1 for axes in (self._triple.x, self._triple.y))
+
+    def _corners(self) -> Array:
+        """The four cells of every occupied stratum."""
+        triple = self._triple
+        x, y, z = (triple.cells.keys(axes) for axes in (triple.x, triple.y, triple.z))
+        corners = np.zeros((4, z.max() + 1))
+        corners[2 * x + y, z] = triple.cells.counts
+        return corners
+
+    def _interval(self, ratio: Any, log_error: Any) -> tuple[Any, Any]:
+        """NaN where a zero leaves no standard error, since nothing is added to the counts."""
+        factor = np.exp(ndtri(1 - self.alpha / 2) * np.where(log_error < np.inf, log_error, np.nan))
+        return ratio / factor, ratio * factor
+
+
+@recorded
+def two_step_test(
+    formula: str,
+    data: Any,
+    *,
+    alpha: float = 0.05,
+    alpha_interaction: float | None = None,
+    method: str = "auto",
+    freq: Freq = None,
+    na: str = "drop",
+    bins: Any = None,
+    seed: int = 0,
+) -> TwoStepTest:
+    """Test `"y ~ x | z"` for an association that varies with `z`, and then for a common one.
+
+    The two steps share `alpha`: equally, or with `alpha_interaction` for the first. P-values hold
+    their level in sparse tables too; `method="chi2"` takes all three from χ² regardless.
+
+    >>> import mitables as mt
+    >>> mt.two_step_test("Admit ~ Gender | Dept", mt.datasets.load("ucb"))
+    <TwoStepTest CMI 21.74 (6 df) = Int 20.20 (5 df) + Par 1.53 (1 df): interaction>
+    """
+    check_probability("alpha", alpha)
+    check_choice("method", method, ("auto", "chi2"))
+    check_whole("seed", seed, least=0)
+    first = 1 - math.sqrt(1 - alpha) if alpha_interaction is None else alpha_interaction
+    check_probability("alpha_interaction", first)
+    if first >= alpha:
+        raise MitablesError(f"alpha_interaction={first} is a part of alpha={alpha}. Make it less.")
+    triple = Triple.read(formula, data, freq, na, bins)
+    parts = Split.of(triple, method, seed)
+    return TwoStepTest(parts.cmi, parts.interaction, parts.partial, alpha, first, triple, parts)

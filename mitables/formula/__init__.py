@@ -1,0 +1,1 @@
+"""From a formula's text to terms, each factor with its transform."""

@@ -1,0 +1,304 @@
+"""A fitted loglinear model."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from mitables.errors import MitablesError, check_choice, check_probability
+from mitables.kernels.jit import Array
+from mitables.models.loglinear import building
+from mitables.models.loglinear.coefficients import CODINGS, Coefficients
+from mitables.models.loglinear.estimate import cell_deviances
+from mitables.models.loglinear.pvalues import Tail, goodness_of_fit, needs_simulation
+from mitables.models.loglinear.summary import summarise
+from mitables.models.loglinear.table_model import TableModel
+from mitables.models.loglinear.terms import Hierarchy, label
+from mitables.results import Result, recorded
+from mitables.summary import Summary, p_equals
+from mitables.tables.table import Table
+
+METHODS = ("auto", "chi2", "simulate")
+RESIDUALS = ("raw", "pearson", "deviance", "standardized")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LoglinearFit(Result):
+    """What `loglin` returns. Figures by cell are Series, indexed by the table's variables.
+
+    Coefficients, leverages and a simulated p-value are computed when first asked for.
+    """
+
+    _problem: TableModel
+    _method: str
+    _seed: int
+    deviance: float
+    df: int
+    converged: bool
+    _steps: tuple[tuple[Any, ...], ...] = ()
+
+    @classmethod
+    def of(cls, problem: TableModel, method: str, seed: int) -> "LoglinearFit":
+        fit = problem.estimate
+        return cls(problem, method, seed, fit.deviance, fit.df, fit.converged)
+
+    @property
+    def table(self) -> Table:
+        return Table(self._problem.cells)
+
+    @property
+    def n(self) -> float:
+        return self._problem.n
+
+    @property
+    def formula(self) -> str:
+        return f"~ {building.formula_of(self._problem)}"
+
+    @property
+    def terms(self) -> list[str]:
+        return [label(term, self._problem.cells.names) for term in self._problem.model.terms]
+
+    @property
+    def margins(self) -> list[tuple[Hashable, ...]]:
+        """The generating class: the margins that are fitted exactly."""
+        names = self._problem.cells.names
+        return [tuple(names[axis] for axis in margin) for margin in self._problem.model.margins]
+
+    @property
+    def graphical(self) -> bool:
+        return self._problem.model.graphical
+
+    @property
+    def decomposable(self) -> bool:
+        return self._problem.model.junctions is not None
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters that the facial set can estimate."""
+        return self._problem.estimate.rank
+
+    @property
+    def df_nominal(self) -> int:
+        """The df if no possible cell were fitted as zero."""
+        return int(self._problem.allowed.sum()) - self._problem.nominal_rank
+
+    @property
+    def mle_exists(self) -> bool:
+        return np.array_equal(self._problem.estimate.face, self._problem.allowed)
+
+    @property
+    def zero_cells(self) -> pd.DataFrame:
+        """The possible cells that are fitted as zero, for which the MLE does not exist."""
+        problem = self._problem
+        return problem.cell_frame(np.flatnonzero(problem.allowed & ~problem.estimate.face))
+
+    @property
+    def pearson(self) -> float:
+        return float(np.nansum(self._residuals("pearson") ** 2))
+
+    @property
+    def dissimilarity(self) -> float:
+        """The share of cases that would have to move for the model to fit exactly."""
+        return float(np.nansum(np.abs(self._residuals("raw")))) / (2 * self.n)
+
+    @property
+    def mi(self) -> float:
+        """The information that the model leaves out, in nats."""
+        return self.deviance / (2 * self.n)
+
+    @property
+    def loglik(self) -> float:
+        return self._problem.loglik
+
+    @property
+    def aic(self) -> float:
+        return self._problem.criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        return self._problem.criterion("bic")
+
+    @cached_property
+    def _tail(self) -> Tail:
+        return goodness_of_fit(self._problem, self._method, self._seed)
+
+    @property
+    def pvalue(self) -> float:
+        """Of the deviance, against the saturated model."""
+        return math.exp(self._tail.log_pvalue)
+
+    @property
+    def method(self) -> str:
+        """How `pvalue` was found: "chi2", "simulated", "bootstrap" or "untestable"."""
+        return self._tail.method
+
+    @property
+    def fitted(self) -> pd.Series:
+        return self._by_cell(self._problem.estimate.fitted, "fitted")
+
+    @property
+    def leverage(self) -> pd.Series:
+        return self._by_cell(self._treatment.leverage, "leverage")
+
+    @property
+    def cooks_distance(self) -> pd.Series:
+        leverage = self._treatment.leverage
+        distances = self._residuals("standardized") ** 2 * leverage / (1 - leverage) / self.rank
+        return self._by_cell(distances, "cooks_distance")
+
+    def residuals(self, kind: str = "deviance") -> pd.Series:
+        """The "raw", "pearson", "deviance" or "standardized" (Pearson) residuals.
+
+        They are NaN in impossible cells, and standardized ones also where the fit must be exact.
+        """
+        check_choice("kind", kind, RESIDUALS)
+        return self._by_cell(self._residuals(kind), kind)
+
+    def cells(self) -> pd.DataFrame:
+        """Every figure by cell."""
+        observed = self._by_cell(self.table.to_numpy().ravel(), "observed")
+        figures = [observed, self.fitted, *map(self.residuals, RESIDUALS)]
+        figures += [self.leverage, self.cooks_distance]
+        return pd.DataFrame({each.name: each.to_numpy() for each in figures}, observed.index)
+
+    @property
+    def params(self) -> pd.Series:
+        """In treatment coding. NaN where aliased or infinite."""
+        return self.tidy().set_index("term")["estimate"]
+
+    @property
+    def bse(self) -> pd.Series:
+        return self.tidy().set_index("term")["std_error"]
+
+    def cov_params(self, coding: str = "treatment") -> pd.DataFrame:
+        found = self._coefficients(coding)
+        return pd.DataFrame(found.covariance, found.names, found.names, copy=True)
+
+    def tidy(self, coding: str = "treatment", level: float = 0.95) -> pd.DataFrame:
+        """The coefficients, in "treatment" or "sum" coding, with Wald tests and intervals."""
+        check_probability("level", level)
+        found = self._coefficients(coding)
+        estimates, errors = found.estimates, np.sqrt(found.covariance.diagonal())
+        reach = ndtri((1 + level) / 2) * errors
+        return pd.DataFrame(
+            {
+                "term": found.names,
+                "estimate": estimates,
+                "std_error": errors,
+                "conf_low": estimates - reach,
+                "conf_high": estimates + reach,
+                "pvalue": 2 * ndtr(-np.abs(estimates / errors)),
+            }
+        )
+
+    def glance(self) -> pd.DataFrame:
+        columns = "deviance df pvalue method pearson df_nominal aic bic dissimilarity mi n"
+        return pd.DataFrame([{name: getattr(self, name) for name in columns.split()}])
+
+    def summary(self) -> Summary:
+        return summarise(self)
+
+    @recorded
+    def update(self, formula: str) -> "LoglinearFit":
+        """Another model on the same table, as `". ~ . - a:b"`, where the dot is this one."""
+        model = building.edited(self._problem, formula)
+        return LoglinearFit.of(self._problem.with_model(model), self._method, self._seed)
+
+    def drop1(self) -> pd.DataFrame:
+        """Test each term that can go without breaking the hierarchy."""
+        terms = self._problem.model.droppable()
+        return building.single_changes(self._problem, terms, self._method, self._seed)
+
+    def add1(self, upper: str | None = None) -> pd.DataFrame:
+        """Test each term that can enter: any at all, or those of the formula `upper`."""
+        terms = self._problem.model.addable(self._bound(upper))
+        return building.single_changes(self._problem, terms, self._method, self._seed)
+
+    @recorded
+    def step(
+        self,
+        criterion: str = "aic",
+        *,
+        direction: str = "both",
+        lower: str | None = None,
+        upper: str | None = None,
+        alpha: float = 0.05,
+    ) -> "LoglinearFit":
+        """Search by "aic", "bic" or "lrt" (at `alpha`), between the formulas `lower` and `upper`.
+
+        By default the main effects stay and any interaction may enter. The path is in `steps`.
+        """
+        check_choice("criterion", criterion, ("aic", "bic", "lrt"))
+        check_choice("direction", direction, ("both", "backward", "forward"))
+        check_probability("alpha", alpha)
+        model = self._problem.model
+        mains = Hierarchy.of(
+            model.axes, [t for t in model.terms if len(t) == 1 and not t[0].function]
+        )
+        bounds = self._bound(lower) or mains, self._bound(upper)
+        settings = self._method, self._seed
+        found, steps = building.search(
+            self._problem, criterion, direction, bounds, alpha, *settings
+        )
+        return replace(LoglinearFit.of(found, *settings), _steps=tuple(steps))
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """The changes by which `step` reached this model."""
+        return pd.DataFrame(list(self._steps), columns=building.STEP_COLUMNS)
+
+    def __repr__(self) -> str:
+        model = building.generating_class(self._problem)
+        model = model if len(model) <= 80 else f"{model[:77]}..."
+        figures = f"G² = {self.deviance:.2f}, df = {self.df}"
+        if self.df and not needs_simulation(self._problem, self._method):  # a repr must be quick
+            figures += f", {p_equals(self.pvalue)}"
+        return f"<LoglinearFit {model}: {figures}{'' if self.converged else ', not converged'}>"
+
+    def _bound(self, formula: str | None) -> Hierarchy | None:
+        return None if formula is None else building.edited(self._problem, formula)
+
+    @cached_property
+    def _treatment(self) -> Coefficients:
+        return Coefficients(self._problem, "treatment")
+
+    def _coefficients(self, coding: str) -> Coefficients:
+        check_choice("coding", coding, CODINGS)
+        return self._treatment if coding == "treatment" else Coefficients(self._problem, coding)
+
+    def _residuals(self, kind: str) -> Array:
+        fit = self._problem.estimate
+        raw = np.where(self._problem.allowed, fit.counts - fit.fitted, np.nan)
+        if kind == "raw":
+            return raw
+        if kind == "deviance":
+            return np.sign(raw) * np.sqrt(cell_deviances(fit.counts, fit.fitted))
+        pearson = raw / np.sqrt(np.where(fit.face, fit.fitted, 1))
+        if kind == "pearson":
+            return pearson
+        free = 1 - self._treatment.leverage
+        return pearson / np.sqrt(np.where(free > 1e-10, free, np.nan))
+
+    def _by_cell(self, values: Array, name: str) -> pd.Series:
+        levels = self.table.levels
+        index = pd.MultiIndex(
+            [pd.Index(labels, tupleize_cols=False) for labels in levels.values()],
+            np.unravel_index(np.arange(values.size), self._problem.shape),
+            names=list(levels),
+            verify_integrity=False,
+        )
+        return pd.Series(values, index, name=name, copy=True)
+
+
+def anova(*fits: LoglinearFit) -> pd.DataFrame:
+    """Test each loglinear model against the one before. They must be nested, on one table."""
+    if len(fits) < 2 or not all(isinstance(fit, LoglinearFit) for fit in fits):
+        raise MitablesError("anova takes two or more results of loglin. For one, use its drop1().")
+    methods = {fit._method for fit in fits}
+    method = next((forced for forced in ("simulate", "chi2") if forced in methods), "auto")
+    return building.sequence([fit._problem for fit in fits], method, fits[0]._seed)

@@ -1,0 +1,80 @@
+"""A loglinear fit for people to read."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from mitables.models.loglinear.building import generating_class
+from mitables.summary import Grid, Summary, counted
+
+if TYPE_CHECKING:
+    from mitables.models.loglinear.fit import LoglinearFit
+
+WORST_CELLS = 5
+QUICK_WORK = 1e9  # past this, a summary does without coefficients and leverages
+_SOURCES = {
+    "chi2": "The p-value is from the χ² distribution.",
+    "simulated": "The p-value is from random tables with the fitted margins, not from χ².",
+    "bootstrap": "The p-value is from random tables drawn from the fit, not from χ².",
+    "untestable": "The fit cannot be tested: the margins allow no table with another G².",
+}
+
+
+def summarise(fit: "LoglinearFit") -> Summary:
+    problem, quick = fit._problem, fit._treatment.work <= QUICK_WORK
+    shape = "decomposable" if fit.decomposable else "graphical but not decomposable"
+    reading = [
+        f"Model: {generating_class(problem)}.",
+        *problem.model.in_words(problem.cells.names),
+        f"It is {shape if fit.graphical else 'neither graphical nor decomposable'}.",
+    ]
+    data = f"Data: {problem.cells.origin.describe(fit.n)}; {counted(problem.counts.size, 'cell')}"
+    if impossible := int((~problem.allowed).sum()):
+        data += f", {impossible:,} of them impossible"
+    if (problem.exposure[problem.allowed] != 1).any():
+        data += "; with an offset"
+    figures = fit.glance()[["deviance", "pearson", "df", "pvalue", "aic", "bic", "dissimilarity"]]
+    return Summary.of(
+        "Loglinear model",
+        None if fit.converged else "The fit DID NOT CONVERGE, so these figures are approximate.",
+        "\n".join([*reading, f"{data}."]),
+        Grid.of(figures),
+        _SOURCES[fit.method] + ("" if problem.whole else " The counts are not whole."),
+        *_vanishing(fit),
+        _worst_cells(fit, "standardized" if quick else "pearson") if fit.df else None,
+        *(_coefficients(fit) if quick else ["The coefficients are in tidy()."]),
+        *(_path(fit) if fit._steps else []),
+    )
+
+
+def _vanishing(fit: "LoglinearFit") -> list[str | Grid]:
+    if fit.mle_exists:
+        return []
+    cells = fit.zero_cells
+    return [
+        f"The MLE does not exist, so this is its limit, which fits {counted(len(cells), 'cell')} "
+        f"as zero. The df count the other cells alone; the nominal df are {fit.df_nominal:,}.",
+        Grid.of(cells, "Cells fitted as zero", most=10),
+    ]
+
+
+def _worst_cells(fit: "LoglinearFit", kind: str) -> Grid:
+    problem, residuals = fit._problem, fit._residuals(kind)
+    worst = np.argsort(-np.abs(residuals).round(9), kind="stable")[:WORST_CELLS]
+    worst = worst[~np.isnan(residuals[worst])]
+    observed = problem.counts[worst].astype(problem.cells.counts.dtype)
+    figures = pd.DataFrame(
+        {"observed": observed, "fitted": problem.estimate.fitted[worst], kind: residuals[worst]}
+    )
+    return Grid.of(pd.concat([problem.cell_frame(worst), figures], axis=1), "Worst-fitting cells")
+
+
+def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
+    tidy = fit.tidy()
+    blank = "A blank coefficient is aliased, or has no finite estimate."
+    return [Grid.of(tidy, "Coefficients"), blank if tidy["estimate"].isna().any() else None]
+
+
+def _path(fit: "LoglinearFit") -> list[str | Grid]:
+    return [Grid.of(fit.steps, "Steps"), "P-values after a search are optimistic."]

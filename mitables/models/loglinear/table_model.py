@@ -1,0 +1,126 @@
+"""A model on a table: what is to be fitted, and its estimate."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, xlogy
+
+from mitables.kernels.jit import Array
+from mitables.models.loglinear.estimate import Estimate, estimate
+from mitables.models.loglinear.factors import block_of
+from mitables.models.loglinear.margins import Axes, MarginSystem
+from mitables.models.loglinear.terms import Hierarchy, is_plain
+from mitables.tables.table import Cells, Table
+
+ROUGH_TOLERANCE, ROUGH_SWEEPS = 1e-6, 50
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    cells: Cells
+    counts: Array  # flat, with every cell
+    exposure: Array  # the exponential of the offset, and zero in the impossible cells
+    model: Hierarchy
+
+    def with_model(self, model: Hierarchy) -> "TableModel":
+        return replace(self, model=model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The design is large, and quick to build again."""
+        return {name: value for name, value in vars(self).items() if name != "design"}
+
+    @cached_property
+    def shape(self) -> Axes:
+        return tuple(self.cells.sizes.tolist())
+
+    @property
+    def allowed(self) -> Array:
+        return self.exposure > 0
+
+    @property
+    def whole(self) -> bool:
+        return self.cells.counts.dtype.kind == "i"
+
+    @cached_property
+    def n(self) -> float:
+        return self.cells.counts.sum().item()
+
+    @cached_property
+    def uniform(self) -> bool:
+        """Whether there is neither an offset nor an impossible cell."""
+        return bool((self.exposure == 1).all())
+
+    @cached_property
+    def closed_form(self) -> list[tuple[Axes, Axes]] | None:
+        return self.model.junctions if self.uniform else None
+
+    @cached_property
+    def design(self) -> MarginSystem:
+        model = self.model
+        blocks = [
+            block_of(self.cells, t, self.counts) for t in model.fitted_terms if not is_plain(t)
+        ]
+        return MarginSystem(
+            self.shape, model.margins, tuple(blocks), None if blocks else self.parameters
+        )
+
+    @cached_property
+    def parameters(self) -> int:
+        """How many coefficients the plain terms have."""
+        plain = filter(is_plain, self.model.terms)
+        return 1 + sum(math.prod([self.shape[f.columns[0]] - 1 for f in term]) for term in plain)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        if self.closed_form is None:
+            return estimate(self.design, self.counts, self.exposure)
+        return Estimate(self.counts, *self._product_of_margins(self.counts, self.closed_form))
+
+    @cached_property
+    def nominal_rank(self) -> int:
+        """The rank of the design on every possible cell."""
+        if np.array_equal(self.estimate.face, self.allowed):
+            return self.estimate.rank
+        if self.model.plain and self.allowed.all():
+            return self.parameters
+        return self.design.rank(self.allowed)
+
+    @cached_property
+    def loglik(self) -> float:
+        """The Poisson log-likelihood, as R's `glm` has it."""
+        seen = self.cells.counts
+        return (
+            float((xlogy(seen, seen) - seen - gammaln(seen + 1)).sum()) - self.estimate.deviance / 2
+        )
+
+    def criterion(self, name: str) -> float:
+        """AIC or BIC. The parameters are those on the facial set, and BIC's n is the cases."""
+        return (2 if name == "aic" else math.log(self.n)) * self.estimate.rank - 2 * self.loglik
+
+    def cell_frame(self, cells: Array) -> pd.DataFrame:
+        """The levels of the cells at these flat positions."""
+        return Table(self.cells)._frame(np.array(np.unravel_index(cells, self.shape)))
+
+    def refit(self, counts: Array) -> Array:
+        """The fitted cells of a simulated table, as closely as its deviance needs."""
+        if self.closed_form is not None:
+            return self._product_of_margins(counts, self.closed_form)[0]
+        totals = self.design.totals(counts)
+        return self.design.scale(self.exposure, totals, ROUGH_TOLERANCE, ROUGH_SWEEPS)[0]
+
+    def _product_of_margins(
+        self, counts: Array, junctions: list[tuple[Axes, Axes]]
+    ) -> tuple[Array, int]:
+        """A decomposable model's fit, and its rank on the facial set."""
+        table, axes = counts.reshape(self.shape), range(len(self.shape))
+        fitted, rank = np.full([1] * len(axes), float(counts.sum())), 1
+        for margin, shared in junctions:
+            totals = table.sum(tuple(a for a in axes if a not in margin), keepdims=True)
+            within = totals.sum(tuple(a for a in axes if a not in shared), keepdims=True)
+            fitted = fitted * (totals / np.where(within > 0, within, 1))
+            rank += int(np.count_nonzero(totals) - np.count_nonzero(within))
+        return np.broadcast_to(fitted * (fitted.size / counts.size), self.shape).flatten(), rank

@@ -1,0 +1,1 @@
+"""The one counting interface, and its providers: memory and partitions."""

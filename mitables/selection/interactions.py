@@ -1,0 +1,116 @@
+"""Which interactions a logit needs beyond its main effects."""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import combinations
+
+import numpy as np
+
+from mitables.design.design import Term, row_products
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.logit.patterns import Maximum, Patterns
+from mitables.models.newton import fisher_information
+
+ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of predictors in a term
+MOST_TERMS = 200  # of one order above the second
+MOST_COEFFICIENTS = 400
+CASES_PER_CELL = 5
+
+
+@serial_blas
+def needed_interactions(
+    patterns: Patterns, alpha: float, confirms: Callable[[Term, float], bool]
+) -> list[Term]:
+    """Add terms, lowest order first, and then delete any that the rest make needless.
+
+    A term must pass both its LR test and its score test, corrected for the number of terms: in
+    sparse tables one or the other is too liberal, but seldom both. Then it must be one that the
+    caller `confirms` at that log level.
+    """
+    count, tester = len(patterns.predictors), _Tester(patterns)
+    sizes = [predictor.scale.size for predictor in patterns.predictors]
+    log_levels = {
+        order: math.log(alpha * share / math.comb(count, order))
+        for order, share in ALPHA_SHARES.items()
+        if order <= count and (order == 2 or math.comb(count, order) <= MOST_TERMS)
+    }
+    chosen: list[Term] = []
+    for order, log_level in log_levels.items():
+        offered = [
+            term
+            for term in combinations(range(count), order)
+            if math.prod(sizes[p] for p in term) * CASES_PER_CELL <= patterns.n
+        ]
+        while True:
+            passing = {
+                t: p for t in offered if (p := tester.test(t, chosen, log_level)) < log_level
+            }
+            passing = {t: p for t, p in passing.items() if confirms(t, log_level)}
+            if not passing:
+                break
+            chosen.append(min(passing, key=passing.__getitem__))
+            offered.remove(chosen[-1])
+    while True:
+        margins = {
+            term: tester.test(term, [t for t in chosen if t != term], 0) - log_levels[len(term)]
+            for term in chosen
+            if not any(set(term) < set(other) for other in chosen)
+        }
+        if max(margins.values(), default=-1) < 0:
+            return [term for term in _hierarchy(chosen, count) if len(term) > 1]
+        chosen.remove(max(margins, key=margins.__getitem__))
+
+
+def _hierarchy(terms: Iterable[Term], count: int) -> tuple[Term, ...]:
+    """These terms, all that they contain, and the main effects."""
+    within = {
+        part for term in terms for n in range(len(term)) for part in combinations(term, n + 1)
+    }
+    return tuple(sorted({(), *((p,) for p in range(count)), *within}, key=lambda t: (len(t), t)))
+
+
+class _Tester:
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
+        self._columns = [
+            p.columns(c) for p, c in zip(patterns.predictors, patterns.codes, strict=True)
+        ]
+        self._latest: tuple[tuple[Term, ...], Maximum] | None = None
+
+    def test(self, term: Term, others: list[Term], log_level: float) -> float:
+        """The greater log p-value of the two tests; the score test's, if it fails `log_level`."""
+        terms = _hierarchy([*others, term], len(self._columns))
+        width = sum(math.prod(self._columns[p].shape[1] - 1 for p in each) for each in terms)
+        if width * (len(self._patterns.classes) - 1) > MOST_COEFFICIENTS:
+            return 0.0
+        without = tuple(each for each in terms if each != term)
+        if self._latest is None or self._latest[0] != without:
+            self._latest = without, self._fit(without)
+        smaller = self._latest[1]
+        statistic, df = _score_test(smaller, self._block(term))
+        if chi2_log_tail(statistic, df) < log_level:
+            statistic = min(statistic, smaller.deviance - self._fit(terms).deviance)
+        return float(chi2_log_tail(statistic, df))
+
+    def _block(self, term: Term) -> Array:
+        coded = [self._columns[p][:, 1:] for p in term]
+        return row_products(coded, len(self._patterns.counts))
+
+    def _fit(self, terms: tuple[Term, ...]) -> Maximum:
+        return Maximum.of([self._block(term) for term in terms], self._patterns.counts)
+
+
+def _score_test(smaller: Maximum, block: Array) -> tuple[float, int]:
+    """Rao's statistic for adding these columns, on the df that the fit leaves them."""
+    point, of = smaller.point, smaller.point.likelihood
+    design, others = np.hstack([of.design, block]), of.counts.shape[1] - 1
+    information = fisher_information(design, point.fitted, of.trials)
+    new = np.tile(np.arange(design.shape[1]) >= of.design.shape[1], others)
+    cross = information[np.ix_(~new, new)]
+    variances, directions = np.linalg.eigh(
+        information[np.ix_(new, new)] - cross.T @ point.solve(cross)
+    )
+    scores = ((of.counts - of.trials[:, None] * point.fitted)[:, 1:].T @ block).ravel() @ directions
+    usable = variances > 1e-6 + 1e-10 * of.trials.sum()
+    return float((scores[usable] ** 2 / variances[usable]).sum()), int(usable.sum())
