@@ -11,7 +11,8 @@ from mitables.errors import DataError, MitablesError, check_choice
 from mitables.extras import require
 from mitables.kernels.jit import Array
 from mitables.models.logit.estimates import Estimates
-from mitables.models.logit.patterns import MOST_COEFFICIENTS, Maximum
+from mitables.models.logit.patterns import MOST_COEFFICIENTS
+from mitables.models.maximum import Maximum
 from mitables.models.newton import log_probabilities
 
 NAMES = ("logit", "naive_bayes", "linear_svm", "random_forest", "xgboost")

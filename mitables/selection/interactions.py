@@ -9,7 +9,8 @@ import numpy as np
 from mitables.design.design import Term, row_products
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.logit.patterns import Maximum, Patterns
+from mitables.models.logit.patterns import Patterns
+from mitables.models.maximum import Maximum
 from mitables.models.newton import fisher_information
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of predictors in a term

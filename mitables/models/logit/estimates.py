@@ -10,7 +10,7 @@ import pandas as pd
 
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
-from mitables.models.logit.patterns import Maximum
+from mitables.models.maximum import Maximum
 from mitables.models.newton import ConvergenceError, Point, profile_limit
 
 STARTS = (0, 0.01, 0.03, 0.1, 0.3)

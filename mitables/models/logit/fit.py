@@ -16,8 +16,9 @@ from mitables.errors import check_probability
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.logit.estimates import Estimates
-from mitables.models.logit.patterns import Maximum, Patterns
+from mitables.models.logit.patterns import Patterns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
+from mitables.models.maximum import Maximum
 from mitables.models.newton import log_probabilities
 from mitables.results import Result, as_code
 from mitables.summary import MOST_ROWS, Grid, Summary, counted, in_words, p_equals

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from mitables.design.design import Design, Predictor, Term
 from mitables.errors import DataError
 from mitables.formula.formula import quote
 from mitables.kernels.jit import Array
-from mitables.models.newton import Likelihood, Point, orthonormal_basis
 from mitables.tables.cells import number_cells, sum_by, take_cells
 from mitables.tables.table import Cells
 
@@ -75,44 +73,6 @@ class Patterns:
             for p, predictor in enumerate(self.predictors)
         ]
         return {term: design.block(term, columns, rows) for term in design.terms}
-
-
-@dataclass(frozen=True, eq=False)
-class Maximum:
-    """The unpenalised fit of some columns, in an orthonormal basis. It may be a supremum."""
-
-    estimable: Array
-    to_coefficients: Array
-    point: Point
-
-    @classmethod
-    def of(cls, blocks: Sequence[Array], counts: Array) -> "Maximum":
-        design = np.hstack([np.empty((len(counts), 0)), *blocks])
-        estimable, transform = orthonormal_basis(design)
-        likelihood = Likelihood(design[:, estimable] @ transform, counts.astype(float))
-        return cls(estimable, transform, likelihood.maximise())
-
-    @property
-    def deviance(self) -> float:
-        return -2 * self.point.log_likelihood
-
-    @property
-    def rank(self) -> int:
-        return self.point.coefficients.size
-
-    @cached_property
-    def contrasts(self) -> Array:
-        """Row i gives the i-th estimable coefficient, from those of the orthonormal basis."""
-        return np.kron(np.eye(self.point.likelihood.counts.shape[1] - 1), self.to_coefficients)
-
-    def infinite(self) -> Array:
-        """For each estimable coefficient, the sign of the infinity that it runs to, or 0."""
-        flat = self.point.flat_directions()
-        unheld = np.linalg.norm(self.contrasts @ flat, axis=1)
-        runaway = self.contrasts @ flat @ (flat.T @ self.point.coefficients)
-        return np.where(runaway < 0, -1, 1) * (
-            unheld > 1e-6 * np.linalg.norm(self.contrasts, axis=1)
-        )
 
 
 def _check_size(patterns: int, width: int, classes: int, widest: Hashable) -> None:

@@ -11,7 +11,8 @@ from mitables.formula.formula import Formula
 from mitables.kernels.jit import serial_blas
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.fit import Call, LogitFit
-from mitables.models.logit.patterns import Maximum, Patterns
+from mitables.models.logit.patterns import Patterns
+from mitables.models.maximum import Maximum
 from mitables.results import recorded
 from mitables.tables.table import Table
 from mitables.tables.xtabs import count_column_of, names_of, read_data, tabulate
