@@ -24,15 +24,6 @@ ROUNDING = 2e-14  # of Σ n log n
 MOST_LISTED_CASES = 1e12  # past this, rounding would swamp the chances of the tables
 
 
-def chi2_is_accurate(strata: Strata) -> bool:
-    """Whether every stratum is dense, and Williams' bias, summed over all of them, is slight."""
-    if strata.least_expected.min() < 5:
-        return False
-    inverses = strata.side_sums(1 / strata.totals) * strata.sizes[:, None]
-    bias = ((inverses - 1).prod(axis=1) / (6 * strata.sizes)).sum()
-    return bool(bias <= 0.018 * math.sqrt(2 * strata.df))
-
-
 def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
     """The log of the conditional p-value, and whether it is "exact" or by "cumulants"."""
     if strata.df == 0:

@@ -10,11 +10,8 @@ import pandas as pd
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError
 from mitables.formula.formula import Formula
-from mitables.inference.calibration import (
-    calibrated_log_pvalue,
-    chi2_is_accurate,
-    permutation_pvalue,
-)
+from mitables.inference.adequacy import chi2_is_accurate
+from mitables.inference.calibration import calibrated_log_pvalue, permutation_pvalue
 from mitables.inference.strata import Strata
 from mitables.inference.tails import chi2_log_tail
 from mitables.results import Result
@@ -138,7 +135,7 @@ def independence_test(triple: Triple, method: str, permutations: int, seed: int)
         log_pvalue, method, note = 0.0, "untestable", ""
     elif method == "permutation":
         log_pvalue = math.log(permutation_pvalue(strata, permutations, seed))
-    elif method == "chi2" or chi2_is_accurate(strata):
+    elif method == "chi2" or chi2_is_accurate(strata.expected, strata.df):
         log_pvalue, method = float(chi2_log_tail(strata.deviance, strata.df)), "chi2"
     else:
         log_pvalue, method = calibrated_log_pvalue(strata, seed)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mitables.inference.adequacy import ExpectedCounts
 from mitables.kernels.jit import Array
 from mitables.tables.cells import sum_by
 
@@ -78,6 +79,13 @@ class Strata:
     @cached_property
     def least_expected(self) -> Array:
         return self.totals[self.starts].astype(float).prod(axis=1) / self.sizes
+
+    @property
+    def expected(self) -> ExpectedCounts:
+        """The cells of all the strata, under independence."""
+        reciprocals = self.side_sums(1 / self.totals).prod(axis=1) * self.sizes
+        cells = self.lengths.prod(axis=1).sum()
+        return ExpectedCounts(cells, self.least_expected.min(initial=np.inf), reciprocals.sum())
 
     def side_sums(self, values: Array) -> Array:
         """Sum values that run alongside `totals` over each stratum's rows, and its columns."""

@@ -13,6 +13,7 @@ from scipy.special import xlogy
 from mitables.data.source import Source
 from mitables.design.design import Design, Term
 from mitables.errors import check_probability
+from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.logit.estimates import Estimates
@@ -146,9 +147,9 @@ class LogitFit(Result):
     def grouped_pvalue(self) -> float | None:
         """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it."""
         point = self._estimates.maximum.point
-        expected = np.maximum(point.fitted * point.likelihood.trials[:, None], 1e-9)
+        expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
         df = self.grouped_df
-        if df and (1 / (6 * expected)).sum() * df / expected[:, 1:].size > 0.1 * math.sqrt(2 * df):
+        if not chi2_is_accurate(expected, df):
             return None
         return math.exp(chi2_log_tail(self.grouped_deviance, df))
 

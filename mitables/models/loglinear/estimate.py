@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mitables.errors import DataError, warn
+from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.margins import MarginSystem
 
@@ -39,12 +40,7 @@ class Estimate:
 
     @property
     def chi2_is_accurate(self) -> bool:
-        """Whether no cell is small, and the cells' biases, summed, are slight beside the spread."""
-        fitted = self.fitted[self.face]
-        if fitted.min() < (5 if self.df < 20 else 2):
-            return False
-        bias = (1 / fitted).sum() / 6 * min(4 * self.df / fitted.size, 1)
-        return bool(bias <= 0.04 * np.sqrt(2 * self.df))
+        return chi2_is_accurate(ExpectedCounts.of(self.fitted), self.df)
 
 
 def cell_deviances(counts: Array, fitted: Array) -> Array:

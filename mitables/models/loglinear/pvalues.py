@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.montecarlo import affordable_draws, simulated_log_pvalue
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
@@ -72,7 +73,7 @@ def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> 
         tail = goodness_of_fit(smaller, method, seed)
     elif method == "chi2" or not smaller.whole or df == 0:
         tail = _textbook(deviance, df)
-    elif method == "simulate" or _margins_are_sparse(smaller, larger, df):
+    elif method == "simulate" or not _chi2_suits_change(smaller, larger, df):
         tail = _simulate(smaller, larger, deviance, seed)
     else:
         tail = _textbook(deviance, df)
@@ -83,14 +84,15 @@ def _textbook(deviance: float, df: int) -> Tail:
     return Tail(float(chi2_log_tail(deviance, df)), "chi2" if df else "untestable")
 
 
-def _margins_are_sparse(smaller: TableModel, larger: TableModel, df: int) -> bool:
+def _chi2_suits_change(smaller: TableModel, larger: TableModel, df: int) -> bool:
     """A difference of deviances depends on the larger model's margins, not on the cells."""
     added = [term for term in larger.model.generators if term not in smaller.model]
     tested = larger.with_model(Hierarchy.of(larger.model.axes, added))
-    every, new = (p.design.totals(smaller.estimate.fitted)[1] for p in (larger, tested))
-    every, new = every[every > 0], new[new > 0]
-    bias = (1 / new).sum() / 6 * min(4 * df / new.size, 1)
-    return bool((every < 5).mean() > 0.2 or bias > 0.1 * math.sqrt(2 * df))
+    new, shared = (
+        ExpectedCounts.of(model.design.totals(smaller.estimate.fitted)[1])
+        for model in (tested, smaller)
+    )
+    return chi2_is_accurate(new, df, nuisance=shared)
 
 
 def _three_sides(problem: TableModel) -> list[list[int]] | None:
