@@ -11,9 +11,9 @@ from mitables.errors import DataError, MitablesError, check_choice
 from mitables.extras import require
 from mitables.kernels.jit import Array
 from mitables.models.logit.estimates import Estimates
+from mitables.models.logit.likelihood import log_probabilities
 from mitables.models.logit.patterns import MOST_COEFFICIENTS
 from mitables.models.maximum import Maximum
-from mitables.models.newton import log_probabilities
 
 NAMES = ("logit", "naive_bayes", "linear_svm", "random_forest", "xgboost")
 SMOTE_NEIGHBORS = 5
@@ -65,7 +65,7 @@ def logit(training: Features, classes: Array, tested: Array) -> Prediction:
     counts, rows = np.zeros((keys.max() + 1, classes.max() + 1)), np.empty(keys.max() + 1, np.int64)
     np.add.at(counts, (keys, classes), 1)
     rows[keys] = np.arange(keys.size)
-    maximum = Maximum.of([np.ones((rows.size, 1)), training.values[rows]], counts)
+    maximum = Maximum.of(np.column_stack([np.ones(rows.size), training.values[rows]]), counts)
     coefficients = np.nan_to_num(Estimates.of(maximum, firth=False).values).T
     return Prediction.of(np.exp(log_probabilities(coefficients[0] + tested @ coefficients[1:])))
 

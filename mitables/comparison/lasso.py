@@ -8,7 +8,7 @@ import numpy as np
 from mitables.comparison.classifiers import Classifier, Prediction
 from mitables.comparison.features import Features
 from mitables.kernels.jit import Array
-from mitables.models.newton import log_probabilities
+from mitables.models.logit.likelihood import log_probabilities
 from mitables.resampling import deal
 
 TUNING_FOLDS = 5

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from mitables.kernels.jit import Array
-from mitables.models.newton import Likelihood, Point
+from mitables.models.columns import Columns
+from mitables.models.likelihood import Point
+from mitables.models.logit.likelihood import LogitLikelihood
+from mitables.models.newton import maximise
+from mitables.models.score import score_tests
 
 SHORTLIST = 5
 RIDGE = 1e-6  # keeps a separated fit finite, without moving its deviance much
@@ -19,18 +23,20 @@ def step_aic(blocks: Sequence[Array], held: int, classes: Array) -> list[int]:
     design, counts = np.hstack([np.ones((classes.size, 1)), *blocks]), np.eye(classes.max() + 1)
     widths = [1, *(block.shape[1] for block in blocks)]
     owners = np.tile(np.repeat(np.arange(-1, len(blocks)), widths), len(counts) - 1)
-    whole = Likelihood(design, counts[classes], ridge=RIDGE)
+    whole = LogitLikelihood(Columns.of(design), counts[classes], ridge=RIDGE)
 
     def fit(members: list[int], start: Array) -> tuple[float, list[int], Array]:
         used = np.isin(owners, members) | (owners < held)
-        part = Likelihood(design[:, used[: design.shape[1]]], whole.counts, ridge=RIDGE)
-        point, coefficients = part.maximise(start[used], tolerance=1e-5), np.zeros(used.size)
+        columns = Columns.of(design[:, used[: design.shape[1]]])
+        part = LogitLikelihood(columns, whole.counts, ridge=RIDGE)
+        point = maximise(part.at(start[used]), tolerance=1e-6)
+        coefficients = np.zeros(used.size)
         coefficients[used] = point.coefficients
         return 2 * (used.sum() - point.log_likelihood), members, coefficients
 
-    aic, members, coefficients = fit([], whole.start())
+    aic, members, coefficients = fit([], np.zeros(owners.size))
     while True:
-        changes = _expected_changes(Point(whole, coefficients), owners, members, held)
+        changes = _expected_changes(whole.at(coefficients), owners, members, held)
         moves = sorted(sorted(changes, key=changes.__getitem__)[:SHORTLIST])
         trials = [[m for m in members if m != b] if b in members else [*members, b] for b in moves]
         fits = [fit(trial, coefficients) for trial in trials]
@@ -45,17 +51,16 @@ def _expected_changes(
 ) -> dict[int, float]:
     """The change in AIC from adding or dropping each block, to second order."""
     used = np.isin(owners, members) | (owners < held)
-    information = point.information + RIDGE * np.eye(owners.size)
-    covariance = np.linalg.inv(information[np.ix_(used, used)])
-    changes = {}
-    for block in np.unique(owners[owners >= held]).tolist():
+    covariance = np.linalg.inv(point.information[np.ix_(used, used)])
+    outside = np.unique(owners[~used]).tolist()
+    tests = score_tests(point, used, (owners == block for block in outside))
+    changes = {
+        block: 2 * (owners == block).sum() - test.statistic
+        for block, test in zip(outside, tests, strict=True)
+    }
+    for block in members:
         own = owners == block
-        if block in members:
-            estimates, inner = point.coefficients[own], own[used]
-            wald = estimates @ np.linalg.solve(covariance[np.ix_(inner, inner)], estimates)
-            changes[block] = wald - 2 * own.sum()
-        else:
-            cross, slope = information[own][:, used], point.gradient[own]
-            left = information[np.ix_(own, own)] - cross @ covariance @ cross.T
-            changes[block] = 2 * own.sum() - slope @ np.linalg.lstsq(left, slope, rcond=None)[0]
-    return changes
+        estimates, inner = point.coefficients[own], own[used]
+        wald = estimates @ np.linalg.solve(covariance[np.ix_(inner, inner)], estimates)
+        changes[block] = wald - 2 * own.sum()
+    return dict(sorted(changes.items()))

@@ -1,48 +1,146 @@
-"""The maximum-likelihood fit of a design matrix."""
+"""The maximum-likelihood fit of a design matrix, under any of the likelihoods."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from mitables.kernels.jit import Array
-from mitables.models.newton import Likelihood, Point, orthonormal_basis
+from mitables.design.aliasing import Basis
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.columns import Columns
+from mitables.models.likelihood import VANISHED, Likelihood, Point
+from mitables.models.logit.likelihood import LogitLikelihood
+from mitables.models.newton import ConvergenceError, maximise
+from mitables.models.score import ScoreTest, score_tests
+
+Family: TypeAlias = Callable[[Columns, Array, Array | None], Likelihood]
+
+UNRESTRAINED = 1e-12  # an eigenvalue that is only rounding, on columns of unit length
+INVOLVED = 1e-6  # the share of a coefficient that must lie along the ways to infinity
 
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
-    """The unpenalised fit of some columns, in an orthonormal basis. It may be a supremum."""
+    """The unpenalised fit of some columns. It may be a supremum.
 
-    estimable: Array
-    to_coefficients: Array
+    Results are flat, in the likelihood's order of coefficients. `point` is in a working basis.
+    """
+
+    estimable: Array  # for each column of the design, whether it is not aliased
+    contrasts: Array  # row i gives the i-th estimable coefficient from the point's
     point: Point
 
     @classmethod
-    def of(cls, blocks: Sequence[Array], counts: Array) -> "Maximum":
-        design = np.hstack([np.empty((len(counts), 0)), *blocks])
-        estimable, transform = orthonormal_basis(design)
-        likelihood = Likelihood(design[:, estimable] @ transform, counts.astype(float))
-        return cls(estimable, transform, likelihood.maximise())
+    @serial_blas
+    def of(
+        cls,
+        design: Array,
+        counts: Array,
+        offset: Array | None = None,
+        *,
+        family: Family = LogitLikelihood,
+        near: "Maximum | None" = None,
+    ) -> "Maximum":
+        """Fit a design [pattern, column] to counts [pattern, class]. Each pattern has some cases.
+
+        `near` is a fit of any other columns to the same counts and offset, to start from.
+        """
+        basis = Basis.of(design)
+        columns = Columns.of(basis.columns, basis.gram)
+        likelihood = family(columns, np.ascontiguousarray(counts, float), offset)
+        return cls(basis.kept, likelihood.contrasts(basis.transform), _fit(likelihood, near))
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.point.log_likelihood
 
     @property
     def deviance(self) -> float:
-        return -2 * self.point.log_likelihood
+        return -2 * self.log_likelihood
 
     @property
     def rank(self) -> int:
         return self.point.coefficients.size
 
-    @cached_property
-    def contrasts(self) -> Array:
-        """Row i gives the i-th estimable coefficient, from those of the orthonormal basis."""
-        return np.kron(np.eye(self.point.likelihood.counts.shape[1] - 1), self.to_coefficients)
+    @property
+    def fitted(self) -> Array:
+        """Probabilities [pattern, class]."""
+        return self.point.fitted
 
+    @property
+    def coefficients(self) -> Array:
+        """NaN where aliased. Where `infinite`, they are merely large."""
+        return self.spread(self.contrasts @ self.point.coefficients)
+
+    @property
+    def covariance(self) -> Array:
+        return self.covariance_at(self.point)
+
+    @property
+    @serial_blas
+    def leverages(self) -> Array:
+        """Each pattern's. They add up to the rank."""
+        return self.point.leverages
+
+    @cached_property
+    @serial_blas
     def infinite(self) -> Array:
-        """For each estimable coefficient, the sign of the infinity that it runs to, or 0."""
-        flat = self.point.flat_directions()
-        unheld = np.linalg.norm(self.contrasts @ flat, axis=1)
-        runaway = self.contrasts @ flat @ (flat.T @ self.point.coefficients)
-        return np.where(runaway < 0, -1, 1) * (
-            unheld > 1e-6 * np.linalg.norm(self.contrasts, axis=1)
-        )
+        """For each coefficient, the sign of the infinity that it runs to, or 0.
+
+        Only the cells whose fitted counts have not vanished can hold the coefficients in place.
+        """
+        likelihood = self.point.likelihood
+        alive = (likelihood.counts > 0) | (likelihood.trials[:, None] * self.fitted > VANISHED)
+        if alive.all():
+            return np.zeros(self._is_estimable.size, int)
+        scales = likelihood.scales
+        holds, directions = np.linalg.eigh(self.point.restraint(alive) / np.outer(scales, scales))
+        flat = directions[:, holds < UNRESTRAINED]
+        contrasts = self.contrasts / scales
+        along = contrasts @ flat
+        unheld = np.linalg.norm(along, axis=1) > INVOLVED * np.linalg.norm(contrasts, axis=1)
+        runaway = along @ (flat.T @ (self.point.coefficients * scales))
+        return self.spread(np.where(runaway < 0, -1, 1) * unheld, fill=0)
+
+    @serial_blas
+    def score_test(self, added: Array) -> ScoreTest:
+        """Rao's test of adding these columns [pattern, column]."""
+        likelihood = self.point.likelihood
+        basis = Basis.of(np.hstack([likelihood.columns.values, added]))
+        wider = replace(likelihood, columns=Columns.of(basis.columns, basis.gram))
+        is_old = wider.owners(wider.columns.width) < likelihood.columns.width
+        padded = np.zeros(is_old.size)
+        padded[is_old] = self.point.coefficients
+        point = wider.at(np.linalg.solve(wider.contrasts(basis.transform), padded))
+        return score_tests(point, is_old, [~is_old])[0]
+
+    @serial_blas
+    def covariance_at(self, point: Point) -> Array:
+        """The inverse information, in the design's own coefficients, with NaN where aliased."""
+        kept = self._is_estimable
+        covariance = np.full((kept.size, kept.size), np.nan)
+        covariance[np.ix_(kept, kept)] = self.contrasts @ point.factor.solve(self.contrasts.T)
+        return covariance
+
+    def spread(self, estimable: Array, fill: float = np.nan) -> Array:
+        """Lay values for the estimable coefficients out over all of them."""
+        full = np.full(self._is_estimable.size, fill)
+        full[self._is_estimable] = estimable
+        return full
+
+    @cached_property
+    def _is_estimable(self) -> Array:
+        return self.estimable[self.point.likelihood.owners(self.estimable.size)]
+
+
+def _fit(likelihood: Likelihood, near: Maximum | None) -> Point:
+    cold = likelihood.at(likelihood.start())
+    if near is not None:
+        warm = likelihood.at(likelihood.start_near(near.point))
+        if warm.value > cold.value:
+            with suppress(ConvergenceError):  # it may begin too far along a way to infinity
+                return maximise(warm)
+    return maximise(cold)

@@ -11,7 +11,6 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.logit.patterns import Patterns
 from mitables.models.maximum import Maximum
-from mitables.models.newton import fisher_information
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of predictors in a term
 MOST_TERMS = 200  # of one order above the second
@@ -89,29 +88,16 @@ class _Tester:
         if self._latest is None or self._latest[0] != without:
             self._latest = without, self._fit(without)
         smaller = self._latest[1]
-        statistic, df = _score_test(smaller, self._block(term))
+        score = smaller.score_test(self._block(term))
+        statistic, df = score.statistic, score.df
         if chi2_log_tail(statistic, df) < log_level:
-            statistic = min(statistic, smaller.deviance - self._fit(terms).deviance)
+            statistic = min(statistic, smaller.deviance - self._fit(terms, smaller).deviance)
         return float(chi2_log_tail(statistic, df))
 
     def _block(self, term: Term) -> Array:
         coded = [self._columns[p][:, 1:] for p in term]
         return row_products(coded, len(self._patterns.counts))
 
-    def _fit(self, terms: tuple[Term, ...]) -> Maximum:
-        return Maximum.of([self._block(term) for term in terms], self._patterns.counts)
-
-
-def _score_test(smaller: Maximum, block: Array) -> tuple[float, int]:
-    """Rao's statistic for adding these columns, on the df that the fit leaves them."""
-    point, of = smaller.point, smaller.point.likelihood
-    design, others = np.hstack([of.design, block]), of.counts.shape[1] - 1
-    information = fisher_information(design, point.fitted, of.trials)
-    new = np.tile(np.arange(design.shape[1]) >= of.design.shape[1], others)
-    cross = information[np.ix_(~new, new)]
-    variances, directions = np.linalg.eigh(
-        information[np.ix_(new, new)] - cross.T @ point.solve(cross)
-    )
-    scores = ((of.counts - of.trials[:, None] * point.fitted)[:, 1:].T @ block).ravel() @ directions
-    usable = variances > 1e-6 + 1e-10 * of.trials.sum()
-    return float((scores[usable] ** 2 / variances[usable]).sum()), int(usable.sum())
+    def _fit(self, terms: tuple[Term, ...], near: Maximum | None = None) -> Maximum:
+        design = np.hstack([self._block(term) for term in terms])
+        return Maximum.of(design, self._patterns.counts, near=near)

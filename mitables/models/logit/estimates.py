@@ -1,19 +1,24 @@
 """A logit's coefficients: by maximum likelihood, or by Firth's penalty under separation."""
 
-import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.likelihood import Point
+from mitables.models.logit.likelihood import FirthLikelihood
 from mitables.models.maximum import Maximum
-from mitables.models.newton import ConvergenceError, Point, profile_limit
+from mitables.models.newton import ConvergenceError, maximise
+from mitables.models.profile import profile as profile_of
 
-STARTS = (0, 0.01, 0.03, 0.1, 0.3)
+# Under separation the penalised likelihood can have a second peak, this far along the way to
+# infinity.
+FAR_START = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,70 +27,80 @@ class Estimates:
 
     maximum: Maximum
     point: Point
-    infinite: Array  # the sign of the infinity that the unpenalised estimate runs to, or 0
 
     @classmethod
     def of(cls, maximum: Maximum, firth: bool) -> "Estimates":
-        infinite, point = maximum.infinite(), maximum.point
-        if infinite.any() or firth:
-            point = _firth_maximum(point, separated=bool(infinite.any()))
-        return cls(maximum, point, infinite)
+        is_penalised = firth or maximum.infinite.any()
+        return cls(maximum, _firth_maximum(maximum) if is_penalised else maximum.point)
 
     @property
     def firth(self) -> bool:
-        return self.point.likelihood.firth
+        return isinstance(self.point.likelihood, FirthLikelihood)
+
+    @property
+    def infinite(self) -> Array:
+        """The sign of the infinity that each unpenalised estimate runs to, or 0."""
+        return self._by_class(self.maximum.infinite)
 
     @property
     def values(self) -> Array:
-        return self.spread(self.maximum.contrasts @ self.point.coefficients)
+        return self._by_class(self.maximum.spread(self.maximum.contrasts @ self.point.coefficients))
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of `values.ravel()`."""
+        return self.maximum.covariance_at(self.point)
 
     @property
     def errors(self) -> Array:
-        contrasts = self.maximum.contrasts
-        solved = np.linalg.solve(self.point.information, contrasts.T)
-        return self.spread(np.sqrt((contrasts * solved.T).sum(axis=1)))
+        return self._by_class(np.sqrt(np.diag(self.covariance)))
 
-    def spread(self, estimable: Array) -> Array:
-        """Lay flat values for the estimable coefficients out over all the columns."""
-        others = self.point.likelihood.counts.shape[1] - 1
-        full = np.full((others, self.maximum.estimable.size), np.nan)
-        full[:, self.maximum.estimable] = estimable.reshape(others, -1)
-        return full
+    @property
+    def fitted(self) -> Array:
+        """Probabilities [pattern, class]."""
+        return self.point.fitted
 
-    def table(self, level: float, most: int | None = None) -> pd.DataFrame:
-        """Wald inference, or for the first `most` under Firth's penalty, the profile's."""
-        values, errors = self.values.ravel(), self.errors.ravel()
+    @property
+    @serial_blas
+    def leverages(self) -> Array:
+        """Each pattern's."""
+        return self.point.leverages
+
+    def table(self, level: float, most: int | None = None, profile: bool = False) -> pd.DataFrame:
+        """Limits and p-values: Wald's, or the profile's on request and under Firth's penalty.
+
+        Only the first `most` estimable coefficients are profiled.
+        """
+        values = self.values.ravel()
+        errors = self.errors.ravel()
         z = NormalDist().inv_cdf((1 + level) / 2)
-        low, high, statistic = values - z * errors, values + z * errors, (values / errors) ** 2
+        low = values - z * errors
+        high = values + z * errors
+        statistics = (values / errors) ** 2
         places = np.flatnonzero(~np.isnan(values))
-        if self.firth:
-            for i, contrast in zip(places[:most], self.maximum.contrasts, strict=False):
-                low[i], high[i] = (profile_limit(self.point, contrast, q) for q in (-z, z))
-                statistic[i] = 2 * (self.point.value - self._held_at_zero(contrast, errors[i]))
-        pvalues = np.full(values.size, np.nan)
-        places = places[~np.isnan(statistic[places])]
-        pvalues[places] = np.exp(chi2_log_tail(statistic[places], 1))
+        if profile or self.firth:
+            for place, contrast in zip(places[:most], self.maximum.contrasts, strict=False):
+                profiled = profile_of(self.point, contrast, z)
+                low[place] = profiled.low
+                high[place] = profiled.high
+                statistics[place] = profiled.statistic
+        pvalues = self.maximum.spread(np.exp(chi2_log_tail(statistics[places], 1)))
         columns = {"estimate": values, "std_error": errors, "conf_low": low, "conf_high": high}
         return pd.DataFrame(columns | {"pvalue": pvalues})
 
-    def _held_at_zero(self, contrast: Array, error: float) -> float:
-        """Approach zero in stages, since the penalty is undefined far from the data."""
-        point, estimate = self.point, contrast @ self.point.coefficients
-        stages = min(math.ceil(abs(estimate) / error / 3), 5)
-        try:
-            for value in np.linspace(estimate, 0, stages + 1)[1:]:
-                point = point.likelihood.maximise(point.coefficients, (contrast, value), 1e-10)
-        except ConvergenceError:
-            return math.nan
-        return point.value if point.value < self.point.value + 1e-6 else math.nan  # another peak
+    def _by_class(self, flat: Array) -> Array:
+        return flat.reshape(self.point.likelihood.counts.shape[1] - 1, -1)
 
 
-def _firth_maximum(unpenalised: Point, separated: bool) -> Point:
-    """Under separation it can have several peaks, so climb from along the way to infinity too."""
-    likelihood, found = replace(unpenalised.likelihood, firth=True), []
-    for share in STARTS if separated else STARTS[:1]:
-        with suppress(ConvergenceError):
-            found.append(likelihood.maximise(share * unpenalised.coefficients, tolerance=1e-16))
-    if not found:
-        raise ConvergenceError
-    return max(found, key=lambda point: round(point.value, 8))
+@serial_blas
+def _firth_maximum(maximum: Maximum) -> Point:
+    plain = maximum.point.likelihood
+    likelihood = FirthLikelihood(plain.columns, plain.counts, plain.offset)
+    if not maximum.infinite.any():
+        return maximise(likelihood.at(maximum.point.coefficients))
+    near = likelihood.start()
+    peaks = [maximise(likelihood.at(near))]
+    with suppress(ConvergenceError):  # the penalty may be all rounding out there
+        far = near + FAR_START * (maximum.point.coefficients - near)
+        peaks.append(maximise(likelihood.at(far)))
+    return max(peaks, key=lambda peak: round(peak.value, 8))

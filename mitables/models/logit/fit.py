@@ -17,10 +17,10 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.logit.estimates import Estimates
+from mitables.models.logit.likelihood import log_probabilities
 from mitables.models.logit.patterns import Patterns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.maximum import Maximum
-from mitables.models.newton import log_probabilities
 from mitables.results import Result, as_code
 from mitables.summary import MOST_ROWS, Grid, Summary, counted, in_words, p_equals
 
@@ -103,7 +103,7 @@ class LogitFit(Result):
     @property
     def separation(self) -> dict[str, float]:
         """The coefficients whose maximum-likelihood estimate is infinite, with its sign."""
-        signs = self._estimates.spread(self._estimates.infinite).ravel().tolist()
+        signs = self._estimates.infinite.ravel().tolist()
         prefixes = [f"{event}: " for event in self.levels[1:]] if len(self.levels) > 2 else [""]
         names = [prefix + name for prefix in prefixes for name in self._names]
         return {n: s * math.inf for n, s in zip(names, signs, strict=True) if abs(s) == 1}
@@ -224,9 +224,6 @@ class LogitFit(Result):
             f"Data: {self._patterns.origin.describe(self.n)}.",
             "\n".join(self._diagnoses()),
             Grid.of(shown, "Coefficients, and odds ratios with 95% intervals"),
-            "Where a limit or a p-value is blank, its profile did not converge."
-            if coefficients.dropna(subset="estimate").isna().any(axis=None)
-            else None,
             Grid.of(self._term_tests, "Likelihood-ratio tests") if self.terms else None,
             Grid.of(confusion.reset_index().astype({"observed": str}), "Training cases"),
             f"Deviance {self.deviance:,.2f} (null {self.null_deviance:,.2f}), AIC {self.aic:,.2f}, "
@@ -270,7 +267,8 @@ class LogitFit(Result):
 
         def fit(terms: tuple[Term, ...]) -> tuple[float, int]:
             if terms not in fits:
-                maximum = Maximum.of([blocks[term] for term in terms], counts)
+                design = np.hstack([np.empty((len(counts), 0)), *(blocks[term] for term in terms)])
+                maximum = Maximum.of(design, counts, near=self._estimates.maximum)
                 fits[terms] = maximum.deviance, maximum.rank
             return fits[terms]
 

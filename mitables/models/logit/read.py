@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mitables.data.source import Freq
 from mitables.design.design import Term
 from mitables.errors import FormulaError
@@ -69,7 +71,7 @@ def fit_logit(
     after_selection: bool = False,
 ) -> LogitFit:
     design = patterns.design(terms)
-    maximum = Maximum.of(list(patterns.blocks(design).values()), patterns.counts)
+    maximum = Maximum.of(np.hstack(list(patterns.blocks(design).values())), patterns.counts)
     return LogitFit(call, patterns, design, Estimates.of(maximum, firth), after_selection)
 
 

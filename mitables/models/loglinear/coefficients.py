@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mitables.design.aliasing import independent_columns
 from mitables.errors import DataError
 from mitables.formula.formula import Factor
 from mitables.kernels.jit import Array, spans
@@ -18,7 +19,6 @@ CODINGS = ("treatment", "sum")
 MOST_COEFFICIENTS = 5_000
 MOST_WORK = 2e12  # cells × coefficients²
 CHUNK_VALUES = 1 << 22
-ALIASED = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +109,9 @@ class Coefficients:
         problem = self.problem
         triangle, kept = self._triangle(problem.estimate.fitted), np.arange(self.count)
         if problem.estimate.rank < problem.nominal_rank < self.count:
-            kept = _independent(self._triangle(problem.allowed.astype(float)), kept)
-        basis = kept if problem.estimate.rank == kept.size else _independent(triangle, kept)
+            kept = kept[independent_columns(self._triangle(problem.allowed.astype(float))[:, kept])]
+        is_full_rank = problem.estimate.rank == kept.size
+        basis = kept if is_full_rank else kept[independent_columns(triangle[:, kept])]
         q, r = np.linalg.qr(triangle[:, basis])
         inverse = np.linalg.inv(r)
         solved = inverse @ (q.T @ triangle)
@@ -143,17 +144,3 @@ class Coefficients:
             for rows, design in self._chunks(fit.face):
                 leverage[rows] = fit.fitted[rows] * ((design[:, basis] @ inverse) ** 2).sum(axis=1)
         return np.minimum(leverage, 1)
-
-
-def _independent(triangle: Array, columns: Array) -> Array:
-    """The columns that are no combination of those before them, as R's `glm` keeps."""
-    directions = np.empty((columns.size, len(triangle)))
-    kept: list[int] = []
-    for column in columns:
-        left, known = triangle[:, column], directions[: len(kept)]
-        for _ in range(2):  # once leaves too much rounding
-            left = left - (known @ left) @ known
-        if (length := np.linalg.norm(left)) > ALIASED * np.linalg.norm(triangle[:, column]):
-            directions[len(kept)] = left / length
-            kept.append(column)
-    return np.array(kept)

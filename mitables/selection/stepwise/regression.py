@@ -14,7 +14,9 @@ from mitables.design.design import row_products
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.kernels.partial import normal_score
-from mitables.models.newton import Likelihood
+from mitables.models.columns import Columns
+from mitables.models.logit.likelihood import LogitLikelihood
+from mitables.models.newton import maximise
 from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, FinerColumn
 
@@ -130,7 +132,8 @@ class Regression:
         for i, event in enumerate(order[:-1]):
             others = np.array(order[i + 1 :])
             counts = np.column_stack([totals[others].sum(axis=0), totals[event]]).astype(float)
-            point = Likelihood(design, counts, ridge=RIDGE).maximise(tolerance=0.01)
+            likelihood = LogitLikelihood(Columns.of(design), counts, ridge=RIDGE)
+            point = maximise(likelihood.at(likelihood.start()), tolerance=1e-4)
             projection = np.linalg.pinv(point.information, 1e-11, hermitian=True)
             self._contrasts.append(_Contrast(event, others, point.fitted[:, 1], projection))
 

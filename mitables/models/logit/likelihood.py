@@ -1,0 +1,283 @@
+"""The likelihood of binary and multinomial logits on grouped counts, and Firth's penalty.
+
+Coefficients are flat, class by class, for every class but the first. The information is a sum
+over pairs of classes, a and b, of X′WX with the weights trials × p_a × p_b. No weight is found by
+subtraction, so none is lost to rounding as a probability nears one.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from mitables.kernels.jit import Array, kernel
+from mitables.models.likelihood import Cholesky, Likelihood, Point
+
+
+def log_probabilities(linear: Array) -> Array:
+    """From log-odds [pattern, class - 1] against the first class."""
+    padded = np.vstack([np.zeros(linear.shape[0]), linear.T])
+    padded -= padded.max(axis=0)
+    return (padded - np.log(np.exp(padded).sum(axis=0))).T
+
+
+@dataclass(frozen=True, eq=False)
+class LogitLikelihood(Likelihood):
+    """The offset is added to every class's log-odds against the first."""
+
+    ridge: float = 0.0
+
+    @property
+    def others(self) -> int:
+        return self.counts.shape[1] - 1
+
+    def at(self, coefficients: Array) -> "LogitPoint":
+        return LogitPoint(self, coefficients)
+
+    def start(self) -> Array:
+        """The nearest that the columns come to the classes' overall log-odds."""
+        totals = np.ones(len(self.counts)) @ self.counts + 0.5
+        wanted = np.tile(np.log(totals[1:] / totals[0]), (len(self.counts), 1))
+        if self.offset is not None:
+            wanted -= self.offset[:, None]
+        return Cholesky.of(self.columns.gram).solve(self.columns.sums(wanted).T).T.ravel()
+
+    def start_near(self, other: Point) -> Array:
+        """One step of reweighted least squares from the other's fitted values."""
+        shares = other.fitted[:, 1:]
+        centred = other.linear - (shares * other.linear).sum(axis=1, keepdims=True)
+        working = self.counts[:, 1:] + self.trials[:, None] * shares * (centred - 1)
+        information = self.information(other.fitted, self.trials)
+        return Cholesky.of(information).solve(self.columns.sums(working).ravel())
+
+    def owners(self, width: int) -> Array:
+        return np.tile(np.arange(width), self.others)
+
+    def contrasts(self, transform: Array) -> Array:
+        return np.kron(np.eye(self.others), transform)
+
+    def information(self, fitted: Array, trials: Array) -> Array:
+        return _assemble(self.columns.grams(_pair_weights(fitted, trials)), self.others)
+
+
+@dataclass(frozen=True, eq=False)
+class LogitPoint(Point):
+    likelihood: LogitLikelihood
+    coefficients: Array
+
+    @cached_property
+    def linear(self) -> Array:
+        return self.likelihood.columns.times(self.coefficients.reshape(self.likelihood.others, -1))
+
+    @cached_property
+    def _evaluated(self) -> tuple[Array, float]:
+        offset = self.likelihood.offset
+        log_odds = self.linear if offset is None else self.linear + offset[:, None]
+        evaluate = _evaluate_binary if self.likelihood.others == 1 else _evaluate
+        return evaluate(log_odds, self.likelihood.counts)
+
+    @property
+    def fitted(self) -> Array:
+        fitted, _ = self._evaluated
+        return fitted
+
+    @property
+    def log_likelihood(self) -> float:
+        _, log_likelihood = self._evaluated
+        return log_likelihood
+
+    @cached_property
+    def value(self) -> float:
+        penalty = self.likelihood.ridge / 2 * (self.coefficients @ self.coefficients)
+        return self.log_likelihood - penalty
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self._score(self.likelihood.counts) - self.likelihood.ridge * self.coefficients
+
+    @cached_property
+    def information(self) -> Array:
+        information = self.likelihood.information(self.fitted, self.likelihood.trials)
+        information.flat[:: len(information) + 1] += self.likelihood.ridge
+        return information
+
+    @property
+    def leverages(self) -> Array:
+        return self._pair_leverages.sum(axis=1)
+
+    def restraint(self, alive: Array) -> Array:
+        even = alive / np.maximum(alive.sum(axis=1, keepdims=True), 1)
+        return self.likelihood.information(even, np.ones(len(even)))
+
+    def _score(self, counts: Array) -> Array:
+        return self.likelihood.columns.sums(_residuals(counts, self.fitted)).ravel()
+
+    @cached_property
+    def _pair_leverages(self) -> Array:
+        """[pattern, pair of classes]."""
+        covariances = _pair_covariances(self.factor.inverse, self.likelihood.others)
+        variances = self.likelihood.columns.quadratics(covariances)
+        return variances * _pair_weights(self.fitted, self.likelihood.trials)
+
+
+class FirthLikelihood(LogitLikelihood):
+    """With half the log-determinant of the information added."""
+
+    def at(self, coefficients: Array) -> "FirthPoint":
+        return FirthPoint(self, coefficients)
+
+
+class FirthPoint(LogitPoint):
+    exact_curvature: ClassVar[bool] = False
+
+    @cached_property
+    def value(self) -> float:
+        return self.log_likelihood + self.factor.log_determinant / 2
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self._score(_augmented(self.likelihood.counts, self._pair_leverages))
+
+    @cached_property
+    def curvature(self) -> Cholesky:
+        """As if the leverages stood still, when the penalty acts like extra trials.
+
+        This is exact for a saturated model, and always leads uphill.
+        """
+        of = self.likelihood
+        extra = np.maximum(self.leverages, 0) * (of.others + 1) / (2 * of.others)
+        return Cholesky.of(of.information(self.fitted, of.trials + extra))
+
+
+@kernel
+def _evaluate(log_odds: Array, counts: Array) -> tuple[Array, float]:
+    """The probabilities and the log-likelihood."""
+    rows, classes = counts.shape
+    fitted = np.empty((rows, classes))
+    log_likelihood = 0.0
+    for row in range(rows):
+        top = 0.0
+        likeliest = 0
+        for c in range(1, classes):
+            if log_odds[row, c - 1] > top:
+                top = log_odds[row, c - 1]
+                likeliest = c
+        rest = trials = own = 0.0
+        for c in range(classes):
+            below = (log_odds[row, c - 1] if c else 0.0) - top
+            fitted[row, c] = math.exp(below)
+            rest += 0.0 if c == likeliest else fitted[row, c]
+            trials += counts[row, c]
+            own += counts[row, c] * below
+        for c in range(classes):
+            fitted[row, c] /= 1 + rest
+        log_likelihood += own - trials * math.log1p(rest)
+    return fitted, log_likelihood
+
+
+@kernel
+def _evaluate_binary(log_odds: Array, counts: Array) -> tuple[Array, float]:
+    """`_evaluate` for two classes. Single cases share one logarithm, which halves the cost."""
+    fitted = np.empty((len(counts), 2))
+    log_likelihood = 0.0
+    for first in range(0, len(counts), 512):  # 2 ** 512 does not overflow
+        product = 1.0
+        part = 0.0
+        for row in range(first, min(first + 512, len(counts))):
+            size = abs(log_odds[row, 0])
+            likelier = int(log_odds[row, 0] > 0)
+            odds = math.exp(-size)
+            share = 1 / (1 + odds)
+            fitted[row, likelier] = share
+            fitted[row, 1 - likelier] = odds * share
+            part -= counts[row, 1 - likelier] * size
+            trials = counts[row, 0] + counts[row, 1]
+            if trials == 1:
+                product *= 1 + odds
+            else:
+                part -= trials * math.log1p(odds)
+        log_likelihood += part - math.log(product)
+    return fitted, log_likelihood
+
+
+@kernel
+def _residuals(counts: Array, fitted: Array) -> Array:
+    """Observed less expected, for every class but the first, with no rounding near certainty."""
+    rows, classes = counts.shape
+    residuals = np.empty((rows, classes - 1))
+    if classes == 2:
+        for row in range(rows):
+            residuals[row, 0] = counts[row, 1] * fitted[row, 0] - counts[row, 0] * fitted[row, 1]
+        return residuals
+    for row in range(rows):
+        for a in range(1, classes):
+            total = 0.0
+            for b in range(classes):
+                total += counts[row, a] * fitted[row, b] - counts[row, b] * fitted[row, a]
+            residuals[row, a - 1] = total
+    return residuals
+
+
+@kernel
+def _pair_weights(fitted: Array, trials: Array) -> Array:
+    """For each pair of classes b < a, in the order of `np.tril_indices`."""
+    rows, classes = fitted.shape
+    weights = np.empty((rows, classes * (classes - 1) // 2))
+    for a in range(1, classes):
+        for b in range(a):
+            pair = a * (a - 1) // 2 + b
+            for row in range(rows):
+                weights[row, pair] = trials[row] * fitted[row, a] * fitted[row, b]
+    return weights
+
+
+@kernel
+def _augmented(counts: Array, pair_leverages: Array) -> Array:
+    """Counts whose score is Firth's: each class gains half the leverage of each of its pairs."""
+    augmented = counts.copy()
+    for a in range(1, counts.shape[1]):
+        for b in range(a):
+            pair = a * (a - 1) // 2 + b
+            for row in range(len(counts)):
+                augmented[row, a] += pair_leverages[row, pair] / 2
+                augmented[row, b] += pair_leverages[row, pair] / 2
+    return augmented
+
+
+@kernel
+def _assemble(grams: Array, others: int) -> Array:
+    """The information, from each pair of classes' X′WX."""
+    width = len(grams)
+    blocks = np.zeros((others, width, others, width))
+    for i in range(width):
+        for a in range(others):
+            first_pair = a * (a + 1) // 2
+            for j in range(width):
+                blocks[a, i, a, j] += grams[i, j, first_pair]
+            for b in range(a):
+                for j in range(width):
+                    gram = grams[i, j, first_pair + b + 1]
+                    blocks[a, i, a, j] += gram
+                    blocks[b, i, b, j] += gram
+                    blocks[a, i, b, j] = blocks[b, i, a, j] = -gram
+    return blocks.reshape(others * width, others * width)
+
+
+@kernel
+def _pair_covariances(covariance: Array, others: int) -> Array:
+    """The covariance [column, column, pair] of the difference of two classes' coefficients."""
+    width = len(covariance) // others
+    blocks = np.ascontiguousarray(covariance).reshape(others, width, others, width)
+    pairs = np.empty((width, width, others * (others + 1) // 2))
+    for i in range(width):
+        for a in range(others):
+            first_pair = a * (a + 1) // 2
+            for j in range(width):
+                pairs[i, j, first_pair] = blocks[a, i, a, j]
+            for b in range(a):
+                for j in range(width):
+                    own = blocks[a, i, a, j] + blocks[b, i, b, j]
+                    pairs[i, j, first_pair + b + 1] = own - blocks[a, i, b, j] - blocks[b, i, a, j]
+    return pairs

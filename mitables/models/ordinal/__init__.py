@@ -1,0 +1,1 @@
+"""The cumulative logit of an ordered response."""

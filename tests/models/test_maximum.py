@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.numdiff import approx_fprime
+
+from mitables.models.columns import Columns
+from mitables.models.logit.likelihood import FirthLikelihood, LogitLikelihood
+from mitables.models.maximum import Maximum
+from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
+
+FAMILIES = [LogitLikelihood, CumulativeLikelihood]
+
+
+def problem(rng, classes, levels=3, rows=300):
+    """With many levels, the design is mostly zeros."""
+    indicators = np.eye(levels)[np.arange(rows) % levels, 1:]
+    design = np.column_stack([np.ones(rows), rng.normal(size=rows), indicators])
+    shares = class_probabilities(np.linspace(-1, 1, classes - 1), design[:, 1] / 2)
+    return design, rng.multinomial(rng.integers(1, 9, rows), shares).astype(float)
+
+
+@pytest.mark.parametrize("levels", [3, 20])
+def test_a_binary_fit_with_an_offset_matches_statsmodels(rng, levels):
+    design, counts = problem(rng, 2, levels)
+    offset = rng.normal(size=300) + 20
+    ours = Maximum.of(design, counts, offset)
+    model = sm.GLM(counts[:, ::-1], design, sm.families.Binomial(), offset=offset)
+    theirs = model.fit(tol=1e-13)
+    assert_allclose(ours.coefficients, theirs.params, atol=1e-8)
+    assert_allclose(ours.covariance, theirs.cov_params(), atol=1e-8)
+    assert_allclose(ours.leverages, theirs.get_hat_matrix_diag(), atol=1e-8)
+    added = rng.normal(size=(300, 2))
+    test = ours.score_test(np.column_stack([1e9 + 1e3 * added, design[:, 1]]))
+    assert test.df == 2
+    assert test.statistic == pytest.approx(theirs.score_test(exog_extra=added)[0].item(), rel=1e-5)
+
+
+def test_a_cumulative_fit_matches_statsmodels(rng):
+    design, counts = problem(rng, 4)
+    rows, classes = np.repeat(
+        np.indices(counts.shape).reshape(2, -1), counts.ravel().astype(int), 1
+    )
+    model = OrderedModel(classes, design[rows, 1:], distr="logit")
+    theirs = model.fit(method="newton", disp=0)
+    ours = Maximum.of(design, counts, family=CumulativeLikelihood)
+    thresholds = model.transform_threshold_params(theirs.params)[1:-1]
+    assert_allclose(ours.coefficients, [*thresholds, *theirs.params[:3]], atol=1e-6)
+    assert_allclose(ours.covariance[3:, 3:], theirs.cov_params()[:3, :3], atol=1e-6)
+    assert_allclose(
+        ours.fitted, class_probabilities(thresholds, design[:, 1:] @ theirs.params[:3]), atol=1e-6
+    )
+
+
+def test_a_cumulative_logit_of_two_classes_is_the_logit(rng):
+    design, counts = problem(rng, 2)
+    design[:, 1] += 1e5
+    offset, added = rng.normal(size=300), rng.normal(size=(300, 2))
+    logit, ordinal = (Maximum.of(design, counts, offset, family=each) for each in FAMILIES)
+    signs = np.array([-1, 1, 1, 1])
+    assert_allclose(ordinal.coefficients * signs, logit.coefficients, rtol=1e-6)
+    assert_allclose(ordinal.covariance * np.outer(signs, signs), logit.covariance, rtol=1e-6)
+    assert_allclose(ordinal.leverages, logit.leverages, rtol=1e-6)
+    assert ordinal.score_test(added).statistic == pytest.approx(logit.score_test(added).statistic)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, FirthLikelihood])
+@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize("levels", [3, 14])
+def test_derivatives_match_differences(rng, family, classes, levels):
+    design, counts = problem(rng, classes, levels)
+    likelihood = family(Columns.of(design), counts, rng.normal(size=300))
+    at = likelihood.start() + rng.normal(size=likelihood.start().size) / 20
+    point = likelihood.at(at)
+    slopes = approx_fprime(at, lambda b: likelihood.at(b).value, centered=True)
+    assert_allclose(point.gradient, slopes, atol=1e-4)
+    assert point.leverages.sum() == pytest.approx(at.size)
+    if point.exact_curvature:
+        bends = approx_fprime(at, lambda b: likelihood.at(b).gradient, centered=True)
+        assert_allclose(point.information, -bends, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_separation_aliasing_and_warm_starts(rng, family):
+    design, counts = problem(rng, 3)
+    counts[design[:, 3] == 1] = [0, 0, 2]
+    whole = Maximum.of(np.column_stack([design, design[:, 1]]), counts, family=family)
+    owners = whole.point.likelihood.owners(5)
+    assert np.isnan(whole.coefficients).tolist() == (owners == 4).tolist()
+    assert (whole.infinite != 0).tolist() == (owners == 3).tolist()
+    assert whole.infinite[-2] == 1
+    for columns in ([0, 1, 2], [0, 3], [0]):
+        cold = Maximum.of(design[:, columns], counts, family=family)
+        warm = Maximum.of(design[:, columns], counts, family=family, near=whole)
+        assert warm.deviance == pytest.approx(cold.deviance, abs=1e-8)
+        assert warm.infinite.tolist() == cold.infinite.tolist()
+        again = Maximum.of(design, counts, family=family, near=cold)
+        assert again.deviance == pytest.approx(whole.deviance, abs=1e-8)
+
+
+def test_no_columns_give_even_odds():
+    assert Maximum.of(np.empty((1, 0)), np.array([[1, 3]])).deviance == pytest.approx(8 * np.log(2))
