@@ -11,7 +11,7 @@ from mitables.errors import DataError
 from mitables.inference.montecarlo import affordable_draws, simulated_log_pvalue
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
-from mitables.kernels.partial import score_partial
+from mitables.kernels.partial import PARTIAL, score_partial
 
 LEAST_VARIANCE = 2.0  # of every summed count, for the statistic to be χ²
 FAR_TAIL = math.log(0.005)
@@ -93,6 +93,7 @@ class CommonScore:
     def _partitioned(self) -> float:
         counts = np.ascontiguousarray(self.counts.transpose(1, 2, 0)[None], float)
         levels, classes = (np.argsort(counts[0].sum(axis=(a, 2)), kind="stable") for a in (1, 0))
-        out, scores = np.empty((1, 4)), np.full((1, levels.size), np.nan)
+        out = np.empty(1, PARTIAL)
+        scores = np.full((1, levels.size), np.nan)
         score_partial(counts, counts[0].sum(axis=0), levels[None], classes, scores, out)
-        return float(chi2_log_tail(out[0, 0], out[0, 1]))
+        return float(chi2_log_tail(out["par"].item(), out["par_df"].item()))

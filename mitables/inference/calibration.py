@@ -5,6 +5,7 @@ convolution. Otherwise their cumulants add up, and a shifted gamma matches the f
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,14 @@ ROUNDING = 2e-14  # of Σ n log n
 MOST_LISTED_CASES = 1e12  # past this, rounding would swamp the chances of the tables
 
 
+class Survey(NamedTuple):
+    """The null law of Σ n log n, for each pair of margins that was surveyed."""
+
+    records: Array  # of tables.SURVEY
+    values: Array  # [pair, table], as far as its tables were listed
+    chances: Array
+
+
 def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
     """The log of the conditional p-value, and whether it is "exact" or by "cumulants"."""
     if strata.df == 0:
@@ -36,17 +45,18 @@ def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
     sparse = strata.least_expected[margins.example] < DENSE_EXPECTED
     sparse &= strata.sizes[margins.example] < MOST_LISTED_CASES
     if sparse.any():
-        atoms, surveyed = _survey(strata, sparse, seed)
-        variances[sparse], thirds[sparse] = 4 * surveyed[:, 0], 8 * surveyed[:, 1]
-        if sparse.all() and surveyed[:, 2].all():
-            tail = _exact_tail(strata, atoms, surveyed[:, 2].astype(np.int64), variances > 1e-12)
+        survey = _survey(strata, sparse, seed)
+        variances[sparse] = 4 * survey.records["variance"]
+        thirds[sparse] = 8 * survey.records["third"]
+        if sparse.all() and survey.records["listed"].all():
+            tail = _exact_tail(strata, survey, variances > 1e-12)
             if tail > 1e-290:
                 return math.log(min(tail, 1.0)), "exact"
     excess = strata.deviance - copies @ means
     return float(gamma_log_tail(excess, copies @ variances, copies @ thirds)), "cumulants"
 
 
-def _survey(strata: Strata, sparse: Array, seed: int) -> tuple[Array, Array]:
+def _survey(strata: Strata, sparse: Array, seed: int) -> Survey:
     """List or sample the tables of the sparse strata, within a fixed budget of work."""
     margins = strata.margins
     example, copies = margins.example[sparse], margins.copies[sparse]
@@ -56,25 +66,27 @@ def _survey(strata: Strata, sparse: Array, seed: int) -> tuple[Array, Array]:
     each = max(min(DRAWS / copies.sum(), DRAW_WORK / (copies @ cost)), DRAWS / 10 / copies.sum())
     draws = np.maximum(each * copies, 8).astype(np.int64)
     most = min(LISTED_PER_STRATUM, max(LISTED_TABLES // copies.size, 8))
-    atoms, surveyed = np.empty((copies.size, 2, most)), np.empty((copies.size, 3))
-    streams = strata.streams(seed)[sparse]
-    tables.survey_strata(strata.totals, margins.bounds[sparse], streams, draws, atoms, surveyed)
-    return atoms, surveyed
+    records = np.empty(copies.size, tables.SURVEY)
+    values, chances = np.empty((2, copies.size, most))
+    bounds, streams = margins.bounds[sparse], strata.streams(seed)[sparse]
+    tables.survey_strata(strata.totals, bounds, streams, draws, values, chances, records)
+    return Survey(records, values, chances)
 
 
-def _exact_tail(strata: Strata, atoms: Array, listed: Array, varies: Array) -> float:
+def _exact_tail(strata: Strata, survey: Survey, varies: Array) -> float:
     """Convolve the listed strata on a fine lattice. Returns 0 if that would be too much work.
 
     The observed tables are rounded to the lattice as the listed ones are, so ties are counted.
     """
     pairs = strata.margins.pair_of_stratum
+    listed = survey.records["listed"]
     terms = np.flatnonzero(varies[pairs])
     terms = terms[np.argsort(-listed[pairs[terms]], kind="stable")]  # the first costs nothing
     points = min(LATTICE_WORK / (listed[pairs[terms[1:]]].sum() + 12 * terms.size + 1), 1 << 16)
     if points < 250 * math.sqrt(terms.size):
         return 0.0
-    used = np.arange(atoms.shape[2]) < listed[:, None]
-    values, starts = atoms[:, 0][used], np.cumsum(listed) - listed
+    used = np.arange(survey.values.shape[1]) < listed[:, None]
+    values, starts = survey.values[used], np.cumsum(listed) - listed
     lowest = np.minimum.reduceat(values, starts)
     observed = strata.cell_terms[terms] - lowest[pairs[terms]]
     rounding = 1e-9 + ROUNDING * strata.cell_terms.sum()
@@ -84,7 +96,7 @@ def _exact_tail(strata: Strata, atoms: Array, listed: Array, varies: Array) -> f
     steps = np.rint(np.minimum((values - lowest.repeat(listed)) / width, 2 * points))
     bounds = np.column_stack([starts, starts + listed])[pairs[terms]]
     target = int(np.rint(observed / width).sum()) - int(rounding / width)
-    return tables.lattice_tail(steps.astype(np.int64), atoms[:, 1][used], bounds, target)
+    return tables.lattice_tail(steps.astype(np.int64), survey.chances[used], bounds, target)
 
 
 def permutation_pvalue(strata: Strata, permutations: int, seed: int) -> float:

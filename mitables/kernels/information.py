@@ -13,6 +13,14 @@ def n_log_n_table(size: int) -> Array:
 
 
 N_LOG_N = n_log_n_table(1 << 14)
+INFORMATION = np.dtype(
+    [
+        ("deviance", float),  # G², given the strata
+        ("df", float),  # less that of empty rows and columns
+        ("occupied", float),  # how many (level, stratum) pairs have cases
+        ("cell_terms", float),  # Σ n log n over the cells
+    ]
+)
 
 
 @kernel
@@ -42,9 +50,7 @@ def _compute_sum(counts: Array) -> float:
 
 @kernel
 def score_information(counts: Array, totals: Array, out: Array) -> None:
-    """Give each candidate its G², its effective df, its occupied (level, stratum) pairs, and
-    Σ n log n over its cells. `totals` is [class, stratum].
-    """
+    """Give each candidate its INFORMATION. `totals` is [class, stratum]."""
     candidates, levels, classes, strata = counts.shape
     margins, spare_classes = np.empty(levels * strata, counts.dtype), np.empty(strata, np.int64)
     shared, spare, tabled = 0.0, 0, counts.dtype.type(0.5) == 0
@@ -72,5 +78,7 @@ def score_information(counts: Array, totals: Array, out: Array) -> None:
                 occupied += margins[start + s] > 0
         cells = _look_up_sum(flat[j]) if tabled else _compute_sum(flat[j])
         lines = _look_up_sum(margins) if tabled else _compute_sum(margins)
-        out[j, 0] = max(2 * (cells - lines + shared), 0.0) if df else 0.0
-        out[j, 1], out[j, 2], out[j, 3] = df, occupied, cells
+        out[j]["deviance"] = max(2 * (cells - lines + shared), 0.0) if df else 0.0
+        out[j]["df"] = df
+        out[j]["occupied"] = occupied
+        out[j]["cell_terms"] = cells

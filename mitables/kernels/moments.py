@@ -1,32 +1,44 @@
 """The mean of G² under independence, given the margins: a sum of hypergeometric expectations."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mitables.kernels.information import n_log_n
 from mitables.kernels.jit import Array, kernel
 
-# The expected count from which a series stands in for the sum, and the least term summed.
-EXACT, ROUGH = (30.0, 1e-13), (8.0, 1e-5)
+
+class Care(NamedTuple):
+    series_from: float  # the expected count from which a series stands in for the sum
+    least_term: float  # of the sum, relative to the mode
+
+
+class CellMoments(NamedTuple):
+    mean: float
+    variance: float
+
+
+EXACT, ROUGH = Care(30.0, 1e-13), Care(8.0, 1e-5)
 MEMO_ROWS = 256
+MOMENTS = np.dtype([("mean", float), ("variance", float)])
 
 
 @kernel
-def cell_moments(n: float, r: float, c: float, care: tuple[float, float]) -> tuple[float, float]:
+def cell_moments(n: float, r: float, c: float, care: Care) -> CellMoments:
     """The null mean of one cell's deviance, and roughly its share of the variance of G²."""
     expected, free = r * c / n, (1 - r / n) * (1 - c / n)
     if expected == 0 or free == 0:
-        return 0.0, 0.0
-    if expected >= care[0]:
+        return CellMoments(0.0, 0.0)
+    if expected >= care.series_from:
         ratio, skew = free * n / (n - 1), (n - 2 * r) * (n - 2 * c) / (n * (n - 2))
         mean = ratio + (ratio * ratio / 2 - ratio * skew / 3) / expected
-        return mean, 2 * mean * mean / free
+        return CellMoments(mean, 2 * mean * mean / free)
     total = first = second = 0.0
     log_expected, mode = math.log(expected), math.floor((r + 1) * (c + 1) / (n + 2))
     for direction in (1.0, -1.0):
         k, weight = float(mode), 1.0
-        while weight > care[1]:
+        while weight > care.least_term:
             if direction > 0 or k < mode:
                 deviance = 2 * (n_log_n(k) - k * log_expected - k + expected)
                 total += weight
@@ -38,7 +50,7 @@ def cell_moments(n: float, r: float, c: float, care: tuple[float, float]) -> tup
                 weight *= k * (n - r - c + k) / ((r - k + 1) * (c - k + 1))
             k += direction
     mean = first / total
-    return mean, (second / total - mean * mean) / free if n > 2 else 0.0
+    return CellMoments(mean, (second / total - mean * mean) / free if n > 2 else 0.0)
 
 
 @kernel
@@ -54,17 +66,17 @@ def null_means(totals: Array, bounds: Array, out: Array) -> None:
                 row_mean = 0.0
                 for j in range(columns.size):
                     if j == 0 or columns[j] != columns[j - 1]:
-                        cell_mean = cell_moments(n, float(rows[i]), float(columns[j]), EXACT)[0]
+                        cell_mean = cell_moments(n, float(rows[i]), float(columns[j]), EXACT).mean
                     row_mean += cell_mean
             out[k] += row_mean
 
 
 @kernel
 def screen_moments(counts: Array, totals: Array, starts: Array, memo: Array, out: Array) -> None:
-    """Give each candidate in a block the null mean of its G², and a rough variance.
+    """Give each candidate in a block its MOMENTS: the null mean of G², and a rough variance.
 
-    A level's share depends only on its total in the stratum, so all candidates share a `memo`:
-    row `starts[stratum] + total`, negative until known. Threads that race write equal values.
+    A level's share depends only on its total in the stratum, so all candidates share a `memo` of
+    MOMENTS at `starts[stratum] + total`, negative until known. Racing threads write equal values.
     """
     _, levels, classes, strata = counts.shape
     sizes = np.empty(strata, np.int64)
@@ -79,17 +91,17 @@ def screen_moments(counts: Array, totals: Array, starts: Array, memo: Array, out
                     sizes[s] += row[s]
             for s in range(strata):
                 slot = np.uint64(starts[s] + min(sizes[s], MEMO_ROWS))
-                level_mean, level_variance = memo[slot, 0], memo[slot, 1]
+                level_mean, level_variance = memo[slot]["mean"], memo[slot]["variance"]
                 if level_mean < 0 or level_variance < 0:
                     level_mean = level_variance = n = 0.0
                     for c in range(classes):
                         n += totals[c, s]
                     for c in range(classes):
                         cell = cell_moments(n, float(sizes[s]), float(totals[c, s]), ROUGH)
-                        level_mean += cell[0]
-                        level_variance += max(cell[1], 0.0)
+                        level_mean += cell.mean
+                        level_variance += max(cell.variance, 0.0)
                     if sizes[s] < MEMO_ROWS:
-                        memo[slot, 0], memo[slot, 1] = level_mean, level_variance
+                        memo[slot]["mean"], memo[slot]["variance"] = level_mean, level_variance
                 mean += level_mean
                 variance += level_variance
-        out[j, 0], out[j, 1] = mean, variance
+        out[j]["mean"], out[j]["variance"] = mean, variance

@@ -8,6 +8,18 @@ from mitables.kernels.jit import Array, kernel
 from mitables.kernels.moments import ROUGH, cell_moments
 
 MOST_SWEEPS = 500
+PAIR = np.dtype(
+    [
+        ("rank", float),  # a normal deviate
+        ("deviance", float),  # Int
+        ("df", float),
+        ("scaled_deviance", float),  # Int over its bias in sparse tables
+        ("joint_deviance", float),
+        ("joint_df", float),
+        ("first", np.int64),  # the two columns, which the caller fills in
+        ("second", np.int64),
+    ]
+)
 
 
 @kernel
@@ -57,35 +69,48 @@ def _null_mean(table: Array, totals: Array) -> float:
             for c in range(table.shape[1]):
                 size += table[level, c, s]
             for c in range(table.shape[1]):
-                mean += cell_moments(n, size, float(totals[c, s]), ROUGH)[0]
+                mean += cell_moments(n, size, float(totals[c, s]), ROUGH).mean
     return mean
 
 
 @kernel
 def score_pairs(
-    counts: Array, totals: Array, first: Array, seconds: Array, cutoff: float, out: Array
+    counts: Array,
+    totals: Array,
+    given_first: Array,
+    par_dfs: Array,
+    first_deviance: float,
+    free_classes: int,
+    joint: bool,
+    cutoff: float,
+    out: Array,
 ) -> None:
-    """Give the pairs that could rank at `cutoff` or above their rank, Int, its df, Int over its
-    sparse-table bias, the joint G² and the occupied cells. The other ranks are -inf.
+    """Fill in the PAIR record of those that could rank at `cutoff` or above. The rest rank -inf.
 
-    `first` is its own G², the free classes, and whether to rank by joint information.
-    `seconds[j]` is the G² and df given the first, the occupied cells, and the df of Par.
+    `given_first[j]` is the second's INFORMATION given the first, and `par_dfs[j]` its df alone.
+    Pairs rank by their interaction, or by their `joint` information.
     """
     fitted, whole = np.empty(counts.shape[1:]), counts.dtype.type(0.5) == 0
     for j in range(counts.shape[0]):
-        conditional, df = seconds[j, 0], max(seconds[j, 1] - seconds[j, 3], 0.0)
-        if first[2]:
-            rank = _normal_deviate(first[0] + conditional, (seconds[j, 2] - 1) * first[1])
+        conditional = given_first[j]["deviance"]
+        df = max(given_first[j]["df"] - par_dfs[j], 0.0)
+        joint_df = (given_first[j]["occupied"] - 1) * free_classes
+        if joint:
+            rank = _normal_deviate(first_deviance + conditional, joint_df)
         elif df == 0:
             rank = -1e9
         else:  # Int is at most the CMI, and a deviate above 0 needs more than df - 1
             rank = _normal_deviate(conditional, df) if conditional > df - 1 or cutoff < 0 else -1.0
-        out[j, 0] = -np.inf
+        pair = out[j]
+        pair["rank"] = -np.inf
         if rank < cutoff:
             continue
         deviance = scaled = _no_interaction_deviance(counts[j], fitted) if df else 0.0
         if df and whole:  # squared, because the far tail is inflated more than the mean is
-            scaled /= max((_null_mean(counts[j], totals) - seconds[j, 3]) / df, 1.0) ** 2
-        out[j, 0] = _normal_deviate(scaled, df) if df and not first[2] else rank
-        out[j, 1], out[j, 2], out[j, 3] = deviance, df, scaled
-        out[j, 4], out[j, 5] = first[0] + conditional, seconds[j, 2]
+            scaled /= max((_null_mean(counts[j], totals) - par_dfs[j]) / df, 1.0) ** 2
+        pair["rank"] = _normal_deviate(scaled, df) if df and not joint else rank
+        pair["deviance"] = deviance
+        pair["df"] = df
+        pair["scaled_deviance"] = scaled
+        pair["joint_deviance"] = first_deviance + conditional
+        pair["joint_df"] = joint_df

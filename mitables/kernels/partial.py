@@ -14,6 +14,7 @@ from mitables.kernels.jit import Array, kernel, summing_kernel
 
 # Poisson-like counts are lumpy. Moving them this share of a step inwards holds the level.
 CONTINUITY = 0.25
+PARTIAL = np.dtype([("par", float), ("par_df", float), ("trend", float), ("trend_df", float)])
 
 
 @kernel
@@ -42,7 +43,7 @@ def normal_score(excess: float, variance: float, third: float, fourth: float) ->
 def score_partial(
     counts: Array, totals: Array, orders: Array, class_order: Array, scores: Array, out: Array
 ) -> None:
-    """Give each candidate its Par statistic and df, then its trend statistic and df.
+    """Give each candidate its PARTIAL record: the Par and trend statistics, with their df.
 
     `counts` is [candidate, level, class, stratum] and `totals` is [class, stratum]. Levels are
     split off in the order `orders[j]`. A level whose score is NaN has no part in the trend, and
@@ -53,7 +54,7 @@ def score_partial(
     class_left = np.empty((classes, strata))
     work = np.empty((5, strata))
     later_size, later_score, gap, pool, level_left = work[0], work[1], work[2], work[3], work[4]
-    trend = np.empty((2, classes))
+    trend_sums, trend_variances = np.empty(classes), np.empty(classes)
     for j in range(counts.shape[0]):
         for s in range(strata):
             later_size[s] = later_score[s] = 0.0
@@ -70,10 +71,11 @@ def score_partial(
                 later_size[s] += size[s]
                 later_score[s] += size[s] * score
         for c in range(classes):
-            trend[0, c] = trend[1, c] = 0.0
+            trend_sums[c] = trend_variances[c] = 0.0
             for s in range(strata):
                 class_left[c, s] = totals[c, s]
-        out[j, 0] = out[j, 1] = out[j, 2] = out[j, 3] = 0.0
+        found = out[j]
+        found["par"] = found["par_df"] = found["trend"] = found["trend_df"] = 0.0
 
         for level in orders[j, : levels - 1]:
             scored = scores[j, level] == scores[j, level]
@@ -99,16 +101,16 @@ def score_partial(
                     pool[s], level_left[s], left[s] = n - m, r - seen, m - seen
                 if variance > 0:
                     z = normal_score(excess, variance, third, fourth)
-                    out[j, 0] += z * z
-                    out[j, 1] += 1
+                    found["par"] += z * z
+                    found["par_df"] += 1
                     if scored:
-                        trend[0, c] += z * drift / math.sqrt(variance)
-                        trend[1, c] += drift * drift / variance
+                        trend_sums[c] += z * drift / math.sqrt(variance)
+                        trend_variances[c] += drift * drift / variance
             row, left = counts[j, level, class_order[-1]], class_left[class_order[-1]]
             for s in range(strata):
                 left[s] -= row[s]
 
         for c in range(classes):
-            if trend[1, c] > 1e-12:
-                out[j, 2] += trend[0, c] ** 2 / trend[1, c]
-                out[j, 3] += 1
+            if trend_variances[c] > 1e-12:
+                found["trend"] += trend_sums[c] ** 2 / trend_variances[c]
+                found["trend_df"] += 1

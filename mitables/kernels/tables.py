@@ -10,6 +10,13 @@ from mitables.kernels.jit import Array, kernel
 LOG_FACTORIAL = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, 1 << 12)))])
 MOST_LISTED_CELLS = 100_000  # a larger table has too many others with its margins
 ROWS_PER_CELL = 6  # with fewer, shuffling rows is quicker than drawing cells
+SURVEY = np.dtype(
+    [
+        ("variance", float),
+        ("third", float),  # cumulant
+        ("listed", np.int64),  # how many tables there are, or 0 if they were sampled
+    ]
+)
 
 
 @kernel
@@ -156,23 +163,30 @@ def enumerate_tables(rows: Array, columns: Array, values: Array, chances: Array)
 
 @kernel
 def survey_strata(
-    totals: Array, bounds: Array, seeds: Array, draws: Array, atoms: Array, out: Array
+    totals: Array,
+    bounds: Array,
+    seeds: Array,
+    draws: Array,
+    listed_values: Array,
+    listed_chances: Array,
+    out: Array,
 ) -> None:
-    """Find the null variance and third cumulant of Σ n log n for each pair of margins.
+    """Give each pair of margins its SURVEY of the null law of Σ n log n.
 
-    Margins are the two slices `bounds[k]` of `totals`. Tables that fit in `atoms[k]` are listed
-    there, as values and chances, and counted in `out[k, 2]`. Otherwise `draws[k]` are sampled.
+    Margins are the two slices `bounds[k]` of `totals`. Tables that fit in `listed_values[k]` and
+    `listed_chances[k]` are listed there. Otherwise `draws[k]` are sampled.
     """
     state = np.empty(1, np.uint64)
     for k in range(bounds.shape[0]):
         rows, columns = totals[bounds[k, 0] : bounds[k, 1]], totals[bounds[k, 2] : bounds[k, 3]]
-        listed = enumerate_tables(rows, columns, atoms[k, 0], atoms[k, 1])
+        listed = enumerate_tables(rows, columns, listed_values[k], listed_chances[k])
         if listed:
-            values, chances = atoms[k, 0, :listed], atoms[k, 1, :listed]
+            values, chances = listed_values[k, :listed], listed_chances[k, :listed]
         else:
-            values, chances, state[0] = np.empty(draws[k]), np.empty(draws[k]), seeds[k]
+            values, chances = np.empty(draws[k]), np.empty(draws[k])
             for i in range(values.size):
                 values[i], chances[i] = 0.0, 1 / values.size
+            state[0] = seeds[k]
             sample_tables(rows, columns, state, values)
         mean = variance = third = 0.0
         for i in range(values.size):
@@ -184,7 +198,9 @@ def survey_strata(
         if not listed:  # unbiased, or the errors of many small samples would add up
             m = values.size
             variance, third = variance * m / (m - 1), third * m * m / ((m - 1) * (m - 2))
-        out[k, 0], out[k, 1], out[k, 2] = variance, third, listed
+        out[k]["variance"] = variance
+        out[k]["third"] = third
+        out[k]["listed"] = listed
 
 
 @kernel

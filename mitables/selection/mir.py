@@ -52,13 +52,14 @@ class _RatioJudge:
     def best(self, given: Sequence[int], columns: Array) -> tuple[Evidence | None, list[int]]:
         problem = self._problem
         strata = problem.counter.stratify(RESPONSE, given, mixed_only=not self._joint)
-        deviance, df, occupied, _ = scan_information(strata, columns, problem.settings.progress)
+        scores = scan_information(strata, columns, problem.settings.progress)
+        deviance, df = scores["deviance"], scores["df"]
         log_pvalue = chi2_log_tail(deviance, df)
         ratio = deviance / np.maximum(df, 1)
         if self._joint:
             by_stratum = np.ascontiguousarray(strata.totals.T)[None, :, :, None]
-            explained = information(by_stratum, problem.class_totals[:, None].copy())[0, 0]
-            joint_df = (occupied - 1) * (np.count_nonzero(problem.class_totals) - 1)
+            explained = information(by_stratum, problem.class_totals[:, None].copy())["deviance"]
+            joint_df = (scores["occupied"] - 1) * (np.count_nonzero(problem.class_totals) - 1)
             ratio = (explained + deviance) / joint_df
         passing = np.flatnonzero(log_pvalue < self.log_level)
         if not passing.size:
@@ -72,7 +73,7 @@ class _RatioJudge:
 
     def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> Evidence:
         scores = scan_information(counter.stratify(RESPONSE, given), np.array([column]))
-        return _evidence(column, scores[0, 0], scores[1, 0])
+        return _evidence(column, scores["deviance"].item(), scores["df"].item())
 
 
 def _evidence(column: int, deviance: float, df: float) -> Evidence:

@@ -103,7 +103,7 @@ def prepare(plan: Plan, source: Source, settings: Settings, keep_finer: bool = F
     counter, finer = _counter(encoded, binned if keep_finer else {}, source.weights)
 
     offered, strata = np.arange(first, len(names)), counter.stratify(RESPONSE, [])
-    varies = scan_information(strata, offered)[1] > 0 if offered.size else np.empty(0, bool)
+    varies = scan_information(strata, offered)["df"] > 0 if offered.size else np.empty(0, bool)
     for j in offered[~varies].tolist():
         reasons.setdefault(j, UNCUT if j in binned else CONSTANT)
     log_choices = np.zeros(len(names))

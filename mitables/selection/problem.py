@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.scale import Scale
-from mitables.kernels.information import score_information
+from mitables.kernels.information import INFORMATION, score_information
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
 from mitables.selection.counting.memory import Counter, Stratified
@@ -98,15 +98,15 @@ class Method(Protocol):
 
 
 def information(counts: Array, totals: Array) -> Array:
-    """For a block of counts: G², df, occupied (level, stratum) pairs, and Σ n log n."""
-    scores = np.empty((counts.shape[0], 4))
+    """An INFORMATION record for each candidate in a block of counts."""
+    scores = np.empty(counts.shape[0], INFORMATION)
     score_information(counts, totals, scores)
     return scores
 
 
 def scan_information(strata: Stratified, columns: Array, progress: Progress | None = None) -> Array:
-    """The four figures of `information`, as rows, for each of the columns."""
-    return strata.scan(columns, partial(_score_block, strata.totals, progress)).T
+    """An INFORMATION record for each of the columns."""
+    return strata.scan(columns, partial(_score_block, strata.totals, progress))
 
 
 def _score_block(totals: Array, progress: Progress | None, counts: Array, block: Array) -> Array:

@@ -143,7 +143,8 @@ def _alternatives(
         return found
     # In a sparse table any two features mask each other. A twin is nearer than the response is.
     against_member = problem.counter.stratify(member.column, [])
-    to_response, *to_rivals = scan_information(against_member, np.array([RESPONSE, *rivals]))[0]
+    scores = scan_information(against_member, np.array([RESPONSE, *rivals]))
+    to_response, *to_rivals = scores["deviance"]
     for rival in compress(rivals, np.array(to_rivals) >= to_response * (1 - TIE)):
         counter = problem.counter.collapse([RESPONSE, *others, member.column, rival])
         if (

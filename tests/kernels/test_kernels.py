@@ -138,19 +138,20 @@ def test_enumeration_and_mean_match_all_permutations(pairs):
 def test_cell_mean_matches_the_hypergeometric_sum(n, r, c):
     k, expected = np.arange(r + 1), r * c / n
     exact = stats.hypergeom.pmf(k, n, r, c) @ (2 * special.kl_div(k, expected))
-    assert moments.cell_moments(n, r, c, moments.EXACT)[0] == pytest.approx(exact, abs=2e-4)
+    assert moments.cell_moments(n, r, c, moments.EXACT).mean == pytest.approx(exact, abs=2e-4)
 
 
 @given(blocks)
 def test_screen_mean_matches_the_hypergeometric_sum(counts):
     counts[0, 0] += 1
-    totals, out, exact = counts.sum(axis=0), np.empty((1, 2)), 0
-    moments.screen_moments(counts[None], totals, np.array([0, 60]), np.full((120, 2), -1.0), out)
+    totals, out, exact = counts.sum(axis=0), np.empty(1, moments.MOMENTS), 0
+    memo = np.full(120, -1.0, moments.MOMENTS)
+    moments.screen_moments(counts[None], totals, np.array([0, 60]), memo, out)
     for table in np.moveaxis(counts, 2, 0):
         r, c, k = np.ix_(table.sum(1), table.sum(0), np.arange(19))
         chances = stats.hypergeom.pmf(k, table.sum(), r, c)
         exact += (chances * np.where(chances, 2 * special.kl_div(k, r * c / table.sum()), 0)).sum()
-    assert out[0, 0] == pytest.approx(exact, abs=0.02)
+    assert out[0]["mean"] == pytest.approx(exact, abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [1, 12], ids=["shuffled", "drawn"])
@@ -178,7 +179,7 @@ def test_lattice_tail_matches_convolution(terms, target):
 
 
 def partial_scores(counts, scores):
-    out, (levels, classes, _) = np.empty((1, 4)), counts.shape
+    out, (levels, classes, _) = np.empty(1, partial.PARTIAL), counts.shape
     orders, totals = np.arange(levels)[None], counts.sum(axis=0)
     partial.score_partial(counts[None], totals, orders, np.arange(classes), scores[None], out)
     return out[0]
@@ -200,7 +201,7 @@ def test_partial_statistic_matches_the_naive_partition(counts):
             if sums[1]:
                 squares.append(partial.normal_score(*sums) ** 2)
     found = partial_scores(counts, np.full(3, np.nan))
-    assert_allclose(found, [sum(squares), len(squares), 0, 0], atol=1e-6)
+    assert_allclose(found.item(), [sum(squares), len(squares), 0, 0], atol=1e-6)
 
 
 def test_trend_agrees_with_mantel_in_large_tables(rng):
@@ -210,7 +211,8 @@ def test_trend_agrees_with_mantel_in_large_tables(rng):
         n, centred = table.sum(), scores - scores @ table.sum(1) / table.sum()
         excess += centred @ table[:, 0]
         variance += centred**2 @ table.sum(1) * table.sum(0).prod() / n / (n - 1)
-    assert_allclose(partial_scores(counts, scores)[2:], [excess**2 / variance, 1], rtol=0.02)
+    found = partial_scores(counts, scores)
+    assert_allclose([found["trend"], found["trend_df"]], [excess**2 / variance, 1], rtol=0.02)
 
 
 @pytest.mark.parametrize(("mean", "seen"), [(0.05, 3), (0.5, 6), (4, 15), (12, 1)])

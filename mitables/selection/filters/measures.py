@@ -43,10 +43,12 @@ class Measures:
 
     def scan(self, strata: Stratified, columns: Array) -> tuple[Array, Array]:
         """Each column's information about the strata's classes, and its entropy with them."""
-        found = np.zeros((2, len(self.problem.names)))
+        deviances, cell_terms = np.zeros((2, len(self.problem.names)))
         if columns.size and strata.totals.size:
-            found[0, columns], _, _, found[1, columns] = scan_information(strata, columns)
-        return _denoised(found[0] / (2 * self.n)), self._entropy(found[1])
+            scores = scan_information(strata, columns)
+            deviances[columns] = scores["deviance"]
+            cell_terms[columns] = scores["cell_terms"]
+        return _denoised(deviances / (2 * self.n)), self._entropy(cell_terms)
 
     def pair(self, member: int, columns: Array) -> Pair:
         conditional, entropy = self.scan(self.stratify(RESPONSE, [member]), columns)

@@ -11,7 +11,7 @@ from mitables.data.source import Freq
 from mitables.errors import DataError, FormulaError, check_choice, check_whole
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, map_threads, spans
-from mitables.kernels.pairs import score_pairs
+from mitables.kernels.pairs import PAIR, score_pairs
 from mitables.progress import Progress
 from mitables.results import recorded
 from mitables.selection.pairs.result import Pairs, Scan
@@ -23,8 +23,6 @@ from mitables.tables.xtabs import read_rows
 MOST_PAIR_ROWS = 1e14
 NOMINATED = 30
 MOST_KEPT = 5_000_000
-# The columns of a scan's result.
-RANK, DEVIANCE, DF, SCALED, JOINT, OCCUPIED, FIRST, SECOND = range(8)
 
 
 @recorded
@@ -57,21 +55,21 @@ def mi_pairs(
         problem = prepared.problem
         if problem.held:
             raise FormulaError(f"mi_pairs takes no | part, as {formula!r} has. Leave it out.")
-        found = best_pairs(problem, top, joint=by == "joint").T
-    first, second = found[[FIRST, SECOND]].astype(int)
-    log_pvalue = chi2_log_tail(found[SCALED], found[DF])
+        found = best_pairs(problem, top, joint=by == "joint")
+    first, second = found["first"], found["second"]
+    log_pvalue = chi2_log_tail(found["scaled_deviance"], found["df"])
     log_cost = problem.log_choices[first] + problem.log_choices[second] + log_pair_count(problem)
     pairs = pd.DataFrame(
         {
             "first": [problem.names[column] for column in first],
             "second": [problem.names[column] for column in second],
-            "deviance": found[DEVIANCE],
-            "df": found[DF].astype(int),
+            "deviance": found["deviance"],
+            "df": found["df"].astype(int),
             "pvalue": np.exp(log_pvalue),
             "adjusted_pvalue": np.exp(np.minimum(log_pvalue + log_cost, 0)),
-            "joint_deviance": found[JOINT],
-            "joint_df": (found[OCCUPIED].astype(int) - 1) * _free_classes(problem),
-            "mi": found[JOINT] / (2 * problem.n),
+            "joint_deviance": found["joint_deviance"],
+            "joint_df": found["joint_df"].astype(int),
+            "mi": found["joint_deviance"] / (2 * problem.n),
         }
     )
     order = np.argsort(log_pvalue * (by == "interaction"), kind="stable")
@@ -81,7 +79,8 @@ def mi_pairs(
 
 def nominated_pairs(problem: Problem) -> Array:
     """The pairs [pair, 2] that a selection will try."""
-    return best_pairs(problem, NOMINATED)[:, [FIRST, SECOND]].astype(np.int64)
+    best = best_pairs(problem, NOMINATED)
+    return np.column_stack([best["first"], best["second"]])
 
 
 def log_pair_count(problem: Problem) -> float:
@@ -89,7 +88,7 @@ def log_pair_count(problem: Problem) -> float:
 
 
 def best_pairs(problem: Problem, top: int, joint: bool = False) -> Array:
-    """A row for each of the best pairs, with the earlier column first."""
+    """A PAIR record for each of the best pairs, with the earlier column first."""
     counter, count = problem.counter, math.comb(problem.candidates.size, 2)
     if count * min(problem.n, 1e7) > MOST_PAIR_ROWS or min(top, count) > MOST_KEPT:
         raise DataError(
@@ -97,32 +96,34 @@ def best_pairs(problem: Problem, top: int, joint: bool = False) -> Array:
             f"top {MOST_KEPT:,}. Narrow the candidates first, for instance with method='mim'."
         )
     if not count:
-        return np.empty((0, 8))
+        return np.empty(0, PAIR)
     alone, par_df = np.zeros((2, counter.sizes.size))
     scores = scan_information(counter.stratify(RESPONSE, []), problem.candidates)
-    alone[problem.candidates], par_df[problem.candidates] = scores[:2]
+    alone[problem.candidates] = scores["deviance"]
+    par_df[problem.candidates] = scores["df"]
     # Given the stronger of a pair, the CMI of the weaker bounds their interaction closely.
-    order = problem.candidates[np.argsort(-scores[0].astype(np.float32), kind="stable")]
-    progress, free_classes = problem.settings.progress, _free_classes(problem)
+    order = problem.candidates[np.argsort(-scores["deviance"].astype(np.float32), kind="stable")]
+    free_classes = int(np.count_nonzero(problem.class_totals)) - 1
+    progress = problem.settings.progress
     progress.start("Pairs", count)
 
     def scan_against(first: int, later: Array, cutoff: float) -> Array:
         strata = counter.stratify(RESPONSE, [first], mixed_only=False)
-        about = np.array([alone[first], free_classes, joint])
+        totals = strata.totals
 
         def score(counts: Array, block: Array) -> Array:
-            seconds, out = information(counts, strata.totals), np.empty((block.size, 8))
-            seconds[:, 3] = par_df[block]
-            score_pairs(counts, strata.totals, about, seconds, cutoff, out)
+            given, dfs = information(counts, totals), par_df[block]
+            out = np.empty(block.size, PAIR)
+            score_pairs(counts, totals, given, dfs, alone[first], free_classes, joint, cutoff, out)
             return out
 
         found = strata.scan(later, score)
         progress.advance(later.size)
-        passing = np.flatnonzero(found[:, RANK] >= cutoff)
+        passing = np.flatnonzero(found["rank"] >= cutoff)
         found = found[passing]
         if passing.size:
-            found[:, FIRST] = np.minimum(first, later[passing])
-            found[:, SECOND] = np.maximum(first, later[passing])
+            found["first"] = np.minimum(first, later[passing])
+            found["second"] = np.maximum(first, later[passing])
         return found
 
     leaders = _Leaders(top)
@@ -141,22 +142,25 @@ class _Leaders:
     """The best pairs so far. The cutoff only saves work, so their order of arrival is moot."""
 
     def __init__(self, top: int) -> None:
-        self._top, self._lock, self._pairs, self._held = top, Lock(), [np.empty((0, 8))], 0
+        self._top = top
+        self._lock = Lock()
+        self._pairs = [np.empty(0, PAIR)]
+        self._held = 0
         self.cutoff = -1e300
 
     def offer(self, pairs: Array) -> None:
+        if not pairs.size:
+            return
         with self._lock:
             self._pairs.append(pairs)
             self._held += len(pairs)
             if self._held >= 1.2 * self._top:
-                self._pairs, self._held = [self.best()], self._top
-                self.cutoff = self._pairs[0][-1, RANK] - 1e-6
+                best = self.best()
+                self._pairs = [best]
+                self._held = self._top
+                self.cutoff = best["rank"][-1] - 1e-6
 
     def best(self) -> Array:
-        pairs = np.vstack(self._pairs)
-        order = np.lexsort((pairs[:, SECOND], pairs[:, FIRST], -pairs[:, RANK].round(7)))
+        pairs = np.concatenate(self._pairs)
+        order = np.lexsort((pairs["second"], pairs["first"], -pairs["rank"].round(7)))
         return pairs[order[: self._top]]
-
-
-def _free_classes(problem: Problem) -> int:
-    return int(np.count_nonzero(problem.class_totals)) - 1

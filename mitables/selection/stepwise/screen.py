@@ -13,6 +13,7 @@ from mitables.inference.calibration import calibrated_log_pvalue
 from mitables.inference.strata import Strata
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels import moments, partial
+from mitables.kernels.information import INFORMATION
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
 from mitables.selection.counting.memory import Counter
@@ -25,6 +26,7 @@ _SHARES = np.array([[[1, 0, 0], [0.5, 0, 0.5]], [[0.35, 0.65, 0], [0.2, 0.15, 0.
 _LOG_COSTS = -np.log(_SHARES, where=_SHARES > 0, out=np.full(_SHARES.shape, -np.inf))
 HOPELESS = 1.5  # standard deviations; the tail of a statistic nearer its mean is not worked out
 LEAST_RETAINED = 0.5
+_SCORES = np.dtype([("cmi", INFORMATION), ("null", moments.MOMENTS), ("parts", partial.PARTIAL)])
 
 
 class Verdict(NamedTuple):
@@ -47,10 +49,14 @@ class Screen:
         self._class_order = np.argsort(totals.sum(axis=1), kind="stable")
         memo_rows = np.minimum(totals.sum(axis=0), moments.MEMO_ROWS) + 1
         self._memo_starts = np.cumsum(memo_rows) - memo_rows
-        self._memo = np.full((memo_rows.sum(), 2), -1.0)
+        self._memo = np.full(memo_rows.sum(), -1.0, moments.MOMENTS)
 
-        scores = self._strata.scan(columns, self._score).T
-        self.deviance, self.df, mean, variance, par, par_df, trend, trend_df = scores
+        scores = self._strata.scan(columns, self._score)
+        cmi, null, parts = scores["cmi"], scores["null"], scores["parts"]
+        self.deviance, self.df = cmi["deviance"], cmi["df"]
+        mean, variance = null["mean"], null["variance"]
+        par, par_df = parts["par"], parts["par_df"]
+        trend, trend_df = parts["trend"], parts["trend_df"]
         stratified = int(self._strata.occupied > 1)
         self._log_costs = _LOG_COSTS[stratified, (trend_df > 0).astype(int)].T
         self._log_costs += problem.log_choices[columns]
@@ -89,16 +95,16 @@ class Screen:
         return Verdict(min(calibrated + self._log_costs[0, i], 0.0), TESTS[0])
 
     def _score(self, counts: Array, block: Array) -> Array:
-        totals, out = self._strata.totals, np.empty((block.size, 8))
+        totals, out = self._strata.totals, np.empty(block.size, _SCORES)
         scores = self._problem.scores(block, counts.shape[1])
         # Rare levels are split off first, after the missing level of a scale.
         level_totals = counts.reshape(*counts.shape[:2], totals.size).sum(axis=2)
         level_totals[:, -1] *= ~np.isnan(scores[:, -1]) | np.isnan(scores[:, 0])
         orders = np.argsort(level_totals, axis=1, kind="stable")
-        null, parts = np.empty((block.size, 2)), np.empty((block.size, 4))
+        null, parts = np.empty(block.size, moments.MOMENTS), np.empty(block.size, partial.PARTIAL)
         moments.screen_moments(counts, totals, self._memo_starts, self._memo, null)
         partial.score_partial(counts, totals, orders, self._class_order, scores, parts)
-        out[:, :2], out[:, 2:4], out[:, 4:] = information(counts, totals)[:, :2], null, parts
+        out["cmi"], out["null"], out["parts"] = information(counts, totals), null, parts
         if self._progress is not None:
             self._progress.advance(block.size)
         return out
