@@ -1,15 +1,17 @@
-"""A progress bar that appears only when a call runs long."""
+"""A progress bar that appears only when a call runs long, and only where it can be redrawn."""
 
+import sys
 import time
 from threading import Lock
-from typing import Any
+from typing import Any, TextIO
 
 PATIENCE = 2.0  # seconds
 
 
 class Progress:
     def __init__(self, enabled: bool) -> None:
-        self._due = time.monotonic() + PATIENCE if enabled else float("inf")
+        shown = enabled and _can_redraw(sys.stderr)
+        self._due = time.monotonic() + PATIENCE if shown else float("inf")
         self._bar: Any = None
         self._lock = Lock()
         self._stage, self._total, self._done = "", 0, 0
@@ -37,3 +39,9 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def _can_redraw(stream: TextIO | None) -> bool:
+    """Whether it is a terminal or a notebook. A log would keep every control character."""
+    in_notebook = type(stream).__module__.startswith("ipykernel.")
+    return in_notebook or getattr(stream, "isatty", lambda: False)()
