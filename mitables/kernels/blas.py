@@ -11,7 +11,6 @@ from functools import cache, wraps
 from threading import Lock
 from typing import ParamSpec, TypeVar
 
-import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which is found only once loaded)
 from threadpoolctl import ThreadpoolController
 
 Arguments = ParamSpec("Arguments")
@@ -54,6 +53,8 @@ def _threaded_libraries() -> list[str]:
 
 @cache
 def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS is found only once it is loaded)
+
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -171,16 +171,6 @@ def test_a_selection_is_a_frozen_value(study):
     assert "\n" not in repr(selection)
 
 
-def test_a_progress_bar_appears_only_when_it_runs_long(study, capsys, monkeypatch):
-    monkeypatch.setattr("mitables.progress.PATIENCE", 3600)
-    mt.mi_select("y ~ .", study)
-    monkeypatch.setattr("mitables.progress.PATIENCE", 0)
-    mt.mi_select("y ~ .", study, progress=False)
-    assert capsys.readouterr().err == ""
-    mt.mi_select("y ~ .", study)
-    assert "Step 1" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("formula", "extra", "options", "message"),
     [

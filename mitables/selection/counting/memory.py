@@ -149,6 +149,8 @@ class MemoryStrata:
             count(slots[places], counts)
             return score(counts.reshape(places.size, size, *self.totals.shape), columns[places])
 
+        if len(blocks) == 1:  # joining records is slow beside a small block
+            return run(blocks[0])
         scores = np.concatenate(map_threads(run, blocks, effort))
         if blocks[0][1] == blocks[-1][1]:  # columns of one size are in order already
             return scores
