@@ -2,11 +2,17 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from mitables.binning.binner import METHODS
 from mitables.binning.bins import discretize
-from mitables.data.column import read_column
+from mitables.data.column import as_numbers, read_column
+from mitables.data.frames import NarwhalsFrame
+from mitables.data.replay import translation
+from mitables.data.scale import Scale
+from mitables.errors import check_choice
 from mitables.extras import require
 from mitables.formula.formula import Names, quote
 from mitables.kernels.jit import Array
@@ -21,6 +27,10 @@ from sklearn.utils import multiclass, validation  # noqa: E402
 __all__ = ["Discretizer", "MISelector"]
 
 
+def _is_other_frame(X: Any) -> bool:
+    return not isinstance(X, pd.DataFrame) and nw.dependencies.is_into_dataframe(X)
+
+
 class _Supervised(BaseEstimator):
     """Reads frames as they are, so that text, categoricals and gaps keep their meaning."""
 
@@ -30,6 +40,8 @@ class _Supervised(BaseEstimator):
         return tags
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
+        if _is_other_frame(X):
+            X = NarwhalsFrame(nw.from_native(X, eager_only=True)).to_pandas()
         is_frame = isinstance(X, pd.DataFrame)
         X = validation.validate_data(
             self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite=False
@@ -57,6 +69,7 @@ class MISelector(SelectorMixin, _Supervised):
     """Keep the columns that `mi_select` selects, unbinned and in their own order.
 
     The parameters are those of `mi_select`. After `fit`, `selection_` is its `Selection`.
+    `X` and `y` are matched by position, as everywhere in scikit-learn: an index is ignored.
     """
 
     def __init__(
@@ -80,6 +93,15 @@ class MISelector(SelectorMixin, _Supervised):
         self.support_ = features.columns.isin(self.selection_.selected)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """The selected columns. Those of a Polars or Arrow frame stay in one, with their types."""
+        if not _is_other_frame(X):
+            return super().transform(X)
+        validation.check_is_fitted(self)
+        frame = nw.from_native(X, eager_only=True)
+        self._features(frame.head(1).to_native(), reset=False)
+        return frame[:, np.flatnonzero(self.support_).tolist()].to_native()
+
     def _get_support_mask(self) -> Array:
         validation.check_is_fitted(self)
         return self.support_.copy()
@@ -90,6 +112,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, _Supervised):
 
     A missing value becomes NaN, unless CHAID merged it into a bin, and so does a new level. After
     `fit`, `bins_` is the `Bins`, and `levels_` lists what each column's numbers stand for.
+    `bins_` is None if no column needs bins. `X` and `y` are matched by position, as everywhere in
+    scikit-learn: an index is ignored.
     """
 
     def __init__(self, method: str = "auto", *, bins: Any = None) -> None:
@@ -104,21 +128,28 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, _Supervised):
         features = self._features(X, reset=True)
         unsupervised = self.method == "quantile" and (y is None or not isinstance(self.bins, dict))
         formula, data = ("~ .", features) if unsupervised else self._with_response(features, y)
-        self.bins_ = discretize(formula, data, method=self.method, bins=self.bins, freq=False)
-        self.levels_ = [levels for _, levels in self._read(features)]
+        bins_any = self.method == "chaid" or bool(isinstance(self.bins, dict) and self.bins)
+        self.bins_ = None
+        if bins_any or any(as_numbers(values) is not None for _, values in features.items()):
+            self.bins_ = discretize(formula, data, method=self.method, bins=self.bins, freq=False)
+        else:
+            check_choice("method", self.method, METHODS)
+        self._scales = [scale for _, scale in self._read(features)]
+        self.levels_ = [list(scale.known_levels) for scale in self._scales]
         return self
 
     def transform(self, X: Any) -> Array:
         validation.check_is_fitted(self)
         columns = []
-        for (codes, levels), known in zip(
-            self._read(self._features(X, reset=False)), self.levels_, strict=True
-        ):
-            number = {level: float(i) for i, level in enumerate(known)}
-            columns.append(np.array([*(number.get(v, np.nan) for v in levels), np.nan])[codes])
+        read = self._read(self._features(X, reset=False))
+        for (codes, own), known in zip(read, self._scales, strict=True):
+            numbers = translation(own, known)[codes]
+            columns.append(
+                np.where((numbers >= 0) & (numbers < len(known.known_levels)), numbers, np.nan)
+            )
         return np.column_stack(columns)
 
-    def _read(self, features: pd.DataFrame) -> list[tuple[Array, list[Any]]]:
-        binned = self.bins_.transform(features)
+    def _read(self, features: pd.DataFrame) -> list[tuple[Array, Scale]]:
+        binned = features if self.bins_ is None else self.bins_.transform(features)
         read = [read_column(name, values, as_levels=True) for name, values in binned.items()]
-        return [(codes, list(scale.known_levels)) for codes, scale in read if scale is not None]
+        return [(codes, scale) for codes, scale in read if scale is not None]

@@ -11,7 +11,7 @@ from mitables.binning.sorted_column import Response, SortedColumn
 from mitables.data.column import continuous_error
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
-from mitables.data.intervals import Intervals, fixed_intervals, numbers_to_bin
+from mitables.data.intervals import Intervals, are_times, fixed_intervals, numbers_to_bin
 from mitables.data.scale import Scale
 from mitables.errors import DataError, check_choice
 from mitables.formula.formula import quote
@@ -46,7 +46,7 @@ def check_bins(bins: Any) -> None:
     for rule in bins.values() if isinstance(bins, Mapping) else [bins]:
         if isinstance(rule, str):
             check_choice("bins", rule, METHODS)
-        elif rule is not None and not isinstance(rule, Groups):
+        elif rule is not None and not isinstance(rule, Groups) and not are_times(rule):
             fixed_intervals("a column", np.empty(0), None, rule)
 
 
@@ -89,16 +89,19 @@ def bin_columns(
             codes, scale = groups.apply(original, scale)
         else:
             numbers = numbers_to_bin(names[j], encoded, j)
+            clock = encoded.clocks.get(j)
             supervised = isinstance(rule, str) and rule in SUPERVISED
             if supervised or keep_finer:
                 column = SortedColumn.of(numbers, response)
                 finer = _finer(column, numbers) if keep_finer else None
             if supervised:
                 binning = SUPERVISED[rule](column)
+                assert isinstance(binning.rule, Intervals)
+                binning = binning._replace(rule=binning.rule.at_round_times(numbers, clock))
             else:
                 method = "quantile" if np.isscalar(rule) else "given"
                 binning = Binning(
-                    method, fixed_intervals(names[j], numbers, response.weights, rule)
+                    method, fixed_intervals(names[j], numbers, response.weights, rule, clock)
                 )
             assert isinstance(binning.rule, Intervals)
             codes, scale = binning.rule.apply(numbers)

@@ -118,6 +118,8 @@ def chaid_levels(name: Hashable, counts: Array, scale: Scale) -> Binning:
     if not seen.size:
         return Binning("chaid", Groups(()))
     ordered, missing = scale.scores is not None, counts[-1] * scale.missing
+    if ordered:  # a categorical of numbers may list them in any order
+        seen = seen[np.argsort(np.array(scale.scores)[seen], kind="stable")]
     groups, missing_bin, log_choices = _merge(counts[seen], missing, ordered)
     members = [[scale.levels[code] for code in seen[groups == g]] for g in range(groups.max() + 1)]
     return Binning("chaid", Groups(tuple(map(tuple, members)), ordered, missing_bin), log_choices)

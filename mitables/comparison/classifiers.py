@@ -94,6 +94,9 @@ def _of_estimator(estimator: Any, seed: int) -> Classifier:
     seeded = clone(estimator)
     unset = [name for name, value in seeded.get_params().items() if value is None]
     seeded.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+    # A score is needed for each class, not for each pair. It changes no prediction.
+    shapes = [name for name in seeded.get_params() if name.endswith("decision_function_shape")]
+    seeded.set_params(**dict.fromkeys(shapes, "ovr"))
 
     def classify(training: Features, classes: Array, tested: Array) -> Prediction:
         fitted = clone(seeded).fit(training.values, classes)

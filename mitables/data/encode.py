@@ -1,25 +1,26 @@
 """Encode many columns at once, into one matrix of narrow codes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.arrays import ArrowStringArray
 
-from mitables.data.column import MOST_NUMERIC_LEVELS, read_categories, read_column
-from mitables.data.frames import NumberBlock, take
-from mitables.data.scale import Scale, code_type
+from mitables.data.column import clock_of, read_column
+from mitables.data.frames import ROW_MAJOR_COLUMNS, CategoricalBlock, NumberBlock
+from mitables.data.labels import read_categories
+from mitables.data.marks import number_marks, text_marks, warn_of_marks
+from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale, code_type
 from mitables.data.source import NA_RULES, Source
+from mitables.data.times import Clock
 from mitables.errors import DataError, check_choice
 from mitables.kernels import encoding
 from mitables.kernels.jit import Array, map_threads, spans
 from mitables.summary import counted
 
 LONG = 50_000  # shorter columns would spend their time waiting for the interpreter lock
-BATCH_VALUES = 1 << 22
+EXACT_SINGLES = 2**24  # past this, a whole single may stand for a shorter decimal
 
 
 @dataclass(eq=False)
@@ -30,6 +31,10 @@ class Encoded:
     scales: list[Any]  # a Scale, or None for a continuous column
     wide: dict[int, Array] = field(default_factory=dict)  # codes that need more than a byte
     continuous: dict[int, Array] = field(default_factory=dict)
+    clocks: dict[int, Clock] = field(
+        default_factory=dict
+    )  # of columns read from dates or durations
+    marks: dict[int, list[Hashable]] = field(default_factory=dict)  # that may stand for missing
 
     def put(self, j: int, values: Array, scale: Scale | None) -> None:
         self.wide.pop(j, None)
@@ -76,14 +81,20 @@ def encode_cases(
     as_levels: Collection[int],
     na: str,
     required: int = 0,
+    whole: bool = True,
 ) -> tuple[Source, Encoded]:
     """Encode columns under the rule `na`. The first `required` of them never get a missing level.
 
-    The source comes back without the rows that were dropped.
+    The source comes back without the rows that were dropped. Marks for missing get a warning,
+    unless the rows are not the `whole` of the data, and so are too few to judge by.
     """
     check_choice("na", na, NA_RULES)
     source = source.gathered(columns)
     encoded = encode(source, columns, as_levels)
+    if whole and not source.settled:
+        warn_of_marks(
+            {source.names.labels[columns[j]]: m for j, m in sorted(encoded.marks.items())}
+        )
     checked = range(required if na == "level" or source.settled else len(columns))
     gaps = {columns[j]: rows for j in checked if (rows := encoded.missing_rows(j)) is not None}
     if not gaps:
@@ -108,44 +119,55 @@ def encode(source: Source, columns: Sequence[int], as_levels: Collection[int] = 
     _encode_categoricals(categorical, source.kept, encoded, source.labels(columns))
 
     if rest := [j for j, scale in enumerate(encoded.scales) if scale is None]:
-        at_hand = {
-            j: values[row]
-            for values, rows, places in numeric
-            for row, j in zip(rows.tolist(), places.tolist(), strict=True)
-        }
 
         def encode_alone(j: int) -> None:
-            values = take(at_hand[j], source.kept) if j in at_hand else source.column(columns[j])
-            name = source.names.labels[columns[j]]
-            encoded.put(j, *read_column(name, values, columns[j] in as_levels))
+            values, name = source.column(columns[j]), source.names.labels[columns[j]]
+            codes, scale = read_column(name, values, columns[j] in as_levels)
+            encoded.put(j, codes, scale)
+            if (clock := clock_of(values) if scale is None else scale.clock) is not None:
+                encoded.clocks[j] = clock
+            elif columns[j] not in as_levels and (marks := _marks(codes, scale)):
+                encoded.marks[j] = marks
 
         map_threads(encode_alone, rest, 10 * source.length * len(rest) * (source.length > LONG))
         encoded.continuous = dict(sorted(encoded.continuous.items()))
     return encoded
 
 
+def _marks(values: Array, scale: Scale | None) -> list[Hashable]:
+    if scale is None or scale.numeric:
+        return number_marks(values if scale is None else np.array(scale.scores))
+    marks = text_marks(scale.known_levels)
+    if scale.labels_are_numbers and scale.implied:
+        far = number_marks(np.array(scale.scores))
+        marks = [
+            level for level, x in zip(scale.levels, scale.scores or (), strict=True) if x in far
+        ]
+    return [mark for mark in marks if (values == scale.levels.index(mark)).any()]
+
+
 def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encoded: Encoded) -> None:
-    n = encoded.codes.shape[1]
     found = np.zeros((len(encoded.scales), 3), np.int64)
 
-    def run(batch: tuple[Array, Array, Array]) -> None:
-        values, rows, targets = batch
-        if not values.flags.c_contiguous:
-            gathered = np.empty((rows.size, values.shape[1]), values.dtype)
-            encoding.gather_columns(values.T, rows, gathered)
-            values, rows = gathered, np.arange(rows.size)
-        if kept is not None:
-            values, rows = values[rows].take(kept, axis=1), np.arange(rows.size)
-        encoding.code_small_integers(values, rows, encoded.codes, targets, found)
+    def code(values: Array, targets: Array) -> None:
+        values = values.view() if kept is None else values.take(kept, axis=1)
+        values.flags.writeable = False  # as pandas' are, so that the kernel is compiled once
+        encoding.code_small_integers(values, encoded.codes, targets, found)
 
-    batches = [
-        (values, rows[span], targets[span])
-        for values, rows, targets in blocks
-        for span in spans(rows.size, BATCH_VALUES // n if values.flags.c_contiguous else 64)
-    ]
-    long_batches = sum(rows.size for _, rows, _ in batches) * n > LONG * len(batches)
-    map_threads(run, batches, encoded.codes.size * long_batches)
-    if batches:
+    def run(block: NumberBlock) -> None:
+        matrix = np.asarray(block.columns)
+        if matrix.flags.f_contiguous:
+            code(matrix.T, block.targets)
+            return
+        for span in spans(block.targets.size, ROW_MAJOR_COLUMNS):
+            places = np.arange(span.start, span.stop)
+            gathered = np.empty((places.size, len(matrix)), matrix.dtype)
+            encoding.gather_columns(matrix, places, gathered)
+            code(gathered, block.targets[span])
+
+    values = sum(block.targets.size for block in blocks) * encoded.codes.shape[1]
+    map_threads(run, blocks, values * (values > LONG * len(blocks)))
+    if blocks:
         encoded.scales = list(map(_integer_scale, *found.T.tolist()))
 
 
@@ -153,45 +175,28 @@ def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encode
 def _integer_scale(low: int, seen: int, missing: int) -> Scale | None:
     if not 0 < seen.bit_count() <= MOST_NUMERIC_LEVELS:
         return None
+    if abs(low) + encoding.SMALL_RANGE > EXACT_SINGLES:
+        return None
     scale = Scale.of_numbers([low + bit for bit in range(seen.bit_length()) if seen >> bit & 1])
     return scale.with_missing() if missing else scale
 
 
 def _encode_categoricals(
-    columns: dict[int, pd.Categorical], kept: Array | None, encoded: Encoded, names: Sequence[Any]
+    blocks: list[CategoricalBlock], kept: Array | None, encoded: Encoded, names: Sequence[Hashable]
 ) -> None:
-    """Copy the codes of categoricals whose labels need no cleaning."""
-    known: dict[tuple[Any, ...], tuple[Scale, int] | None] = {}
-    rows, sizes, signed, scales = [], [], encoded.codes.view(np.int8), encoded.scales
-    last_dtype = found = None
-    for j, values in columns.items():
-        if (dtype := values._dtype) is not last_dtype:
-            last_dtype, key = dtype, _categories_key(dtype)
-            if key not in known:
-                scale = read_categories(names[j], dtype)[1]
-                clean = scale.size == len(dtype.categories) < 127
-                known[key] = (scale, scale.size) if clean else None
-            found = known[key]
-        if found:
-            scales[j], signed[j] = (
-                found[0],
-                values._ndarray if kept is None else values._ndarray[kept],
-            )
-            rows.append(j)
-            sizes.append(found[1])
-    if not rows:
-        return
-    missing = np.empty(len(rows), bool)
-    encoding.code_missing_last(encoded.codes, np.array(rows), np.array(sizes), missing)
-    with_missing = lru_cache(Scale.with_missing)
-    for j in np.array(rows)[missing].tolist():
-        encoded.scales[j] = with_missing(encoded.scales[j])
-
-
-def _categories_key(dtype: pd.CategoricalDtype) -> tuple[Any, ...]:
-    """Equal for types with the same labels. It avoids pandas' properties, which are slow."""
-    labels = dtype._categories._values
-    if isinstance(labels, np.ndarray) and labels.dtype.kind != "O":
-        return dtype._ordered, labels.dtype, labels.tobytes()
-    labels = labels._pa_array.to_pylist() if isinstance(labels, ArrowStringArray) else list(labels)
-    return dtype._ordered, *labels, *map(type, labels)  # for 1 == True
+    """Copy the codes of categoricals whose labels need no cleaning and no second look."""
+    signed = encoded.codes.view(np.int8)
+    for dtype, columns, targets in blocks:
+        if len(dtype.categories) >= np.iinfo(np.int8).max:
+            continue
+        scale = read_categories(names[targets[0]], dtype)[1]
+        if scale.size < len(dtype.categories) or _marks(np.arange(scale.size), scale):
+            continue
+        for j, codes in zip(targets.tolist(), columns, strict=True):
+            signed[j] = codes if kept is None else codes[kept]
+            encoded.scales[j] = scale
+        missing = np.empty(targets.size, bool)
+        encoding.code_missing_last(encoded.codes, targets, scale.size, missing)
+        with_missing = scale.with_missing()
+        for j in targets[missing].tolist():
+            encoded.scales[j] = with_missing

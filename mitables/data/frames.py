@@ -2,16 +2,25 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
+from mitables.data.arrow import from_arrow
+from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.scale import Scale
+from mitables.data.times import DATE_TYPE
+from mitables.data.wide import alike_categoricals
 from mitables.errors import DataError
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, spans
 
 _KERNEL_TYPES = {np.dtype(code) for code in "bBhHiIlqfd"}
+BLOCK_BYTES = 1 << 22  # the most that is copied at once, where columns are stored apart
+ROW_MAJOR_COLUMNS = 64  # so that a cache line of a row-major matrix is read once
+FEW_COLUMNS = 8  # up to this many are quicker taken out one by one
+VERY_WIDE = 500  # columns
 
 
 class Factorized(NamedTuple):
@@ -30,11 +39,21 @@ class Coded(NamedTuple):
 
 
 class NumberBlock(NamedTuple):
-    """Numeric columns `values[rows]`, and where each is wanted."""
+    """Numeric columns of one type, and where each is wanted."""
 
-    values: Array
-    rows: Array
+    columns: Array | pd.DataFrame  # [row, column]
     targets: Array
+
+
+class CategoricalBlock(NamedTuple):
+    """The codes of categoricals that have one type, and where each is wanted."""
+
+    dtype: pd.CategoricalDtype
+    codes: list[Array]
+    targets: Array
+
+
+Blocks = tuple[list[NumberBlock], list[CategoricalBlock]]
 
 
 class Frame(Protocol):
@@ -46,7 +65,7 @@ class Frame(Protocol):
     def column(self, position: int) -> Any:
         """A numpy or pandas array, a `Factorized` or a `Coded`."""
 
-    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
+    def blocks(self, targets: Array) -> Blocks:
         """The plain numbers and the categoricals, among the columns whose target is not -1."""
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
@@ -58,8 +77,6 @@ class Frame(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class PandasFrame:
-    """It reads pandas' own blocks: making 20,000 Series costs more than counting them."""
-
     native: pd.DataFrame
 
     @property
@@ -70,27 +87,49 @@ class PandasFrame:
         return len(self.native)
 
     def column(self, position: int) -> Any:
-        values = self.native._mgr.iget_values(position)
-        return _from_arrow(values) if isinstance(values.dtype, pd.ArrowDtype) else values
+        return _values(self.native.iloc[:, position])
 
-    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
-        numeric, categorical = [], {}
-        manager = self.native._mgr
+    def blocks(self, targets: Array) -> Blocks:
+        """Neighbours are taken out together: making 20,000 Series costs more than counting them."""
         wanted = np.flatnonzero(targets >= 0)
-        wanted = wanted[np.argsort(manager.blknos[wanted], kind="stable")]
-        rows, places, blocks = manager.blklocs[wanted], targets[wanted], manager.blocks
-        numbers = manager.blknos[wanted]
-        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-        edges, place_list = [*starts.tolist(), wanted.size], places.tolist()
-        for number, start, stop in zip(numbers[starts].tolist(), edges, edges[1:], strict=False):
-            values = blocks[number].values
-            if isinstance(values, pd.Categorical):
-                categorical[place_list[start]] = values
-            elif isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
-                numeric.append(
-                    NumberBlock(np.asarray(values), rows[start:stop], places[start:stop])
-                )
-        return numeric, categorical
+        if wanted.size <= FEW_COLUMNS:
+            return _blocks_of({targets[p]: self.column(p) for p in wanted.tolist()})
+        if wanted.size >= VERY_WIDE and isinstance(
+            self.column(wanted[wanted.size // 2]), pd.Categorical
+        ):
+            alike = alike_categoricals(self.native, wanted)
+            others = targets.copy()
+            for _, positions, _ in alike:
+                others[positions] = -1
+            numeric, _ = self.blocks(others)
+            return numeric, [CategoricalBlock(d, codes, targets[p]) for d, p, codes in alike]
+        numeric = []
+        alone: dict[int, pd.Categorical] = {}
+        for dtype, run in self._runs(wanted, targets[wanted]):
+            if isinstance(dtype, pd.CategoricalDtype):
+                columns = self.native.iloc[:, run].items()
+                alone.update(zip(targets[run], (c.array for _, c in columns), strict=True))
+            elif dtype in _KERNEL_TYPES:
+                numeric += self._number_blocks(run, targets[run])
+        return numeric, _blocks_of(alone)[1]
+
+    def _runs(self, wanted: Array, targets: Array) -> list[tuple[Any, slice]]:
+        """Columns that are neighbours here and where they are wanted, and have one sort of type."""
+        dtypes = self.native.dtypes.to_numpy()[wanted]
+        sorts = np.fromiter(map(type, dtypes), object, wanted.size)
+        breaks = (np.diff(wanted) != 1) | (np.diff(targets) != 1) | (sorts[1:] != sorts[:-1])
+        edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), wanted.size]
+        return [(dtypes[a], slice(wanted[a], wanted[b - 1] + 1)) for a, b in pairwise(edges)]
+
+    def _number_blocks(self, run: slice, targets: Array) -> list[NumberBlock]:
+        first = self.column(run.start)
+        if targets.size == 1:
+            return [NumberBlock(first[:, None], targets)]
+        width = BLOCK_BYTES // max(first.nbytes, 1)
+        if not first.flags.c_contiguous:
+            width = max(width, ROW_MAJOR_COLUMNS)
+        columns = self.native.iloc[:, run]
+        return [NumberBlock(columns.iloc[:, s], targets[s]) for s in spans(targets.size, width)]
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> pd.DataFrame:
         copy = self.native.copy()
@@ -114,36 +153,33 @@ class NarwhalsFrame:
     def column(self, position: int) -> Any:
         import narwhals.stable.v2 as nw
 
-        series = self._frame.get_column(self.labels[position])
+        # Its own name could be a pattern to the engine, as "*" is.
+        series = self._frame.get_column(self.labels[position]).alias("values")
         dtype = series.dtype
         if dtype.is_numeric():
-            plain = dtype.is_float() or (
-                dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
-            )
-            return (series if plain else series.cast(nw.Float64)).to_numpy()
+            return _numbers(series)
         if dtype.is_nested() or dtype == nw.Object:
-            raise containers_error(series.name)
+            raise containers_error(self.labels[position])
         if series.null_count() == len(series):
             return np.full(len(series), np.nan)
         if dtype == nw.Enum:
             codes = _number(series.cast(nw.String), list(dtype.categories))
             return pd.Categorical.from_codes(codes, dtype.categories, ordered=True)
         if series.implementation.is_pyarrow():  # pandas wraps it in place, dictionary and all
-            return _from_arrow(pd.arrays.ArrowExtensionArray(series.to_native()))
+            return from_arrow(pd.arrays.ArrowExtensionArray(series.to_native()))
+        if dtype == nw.Datetime and dtype.time_zone is not None:
+            instants = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+            return pd.DatetimeIndex(instants, tz="UTC").tz_convert(dtype.time_zone).array
+        if dtype in (nw.Datetime, nw.Date, nw.Duration):
+            return series.to_numpy()
         declared = dtype == nw.Categorical
         distinct = series.unique().drop_nulls().to_list()
         return Factorized(_number(series, distinct), distinct, declared)
 
-    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
-        numeric, only, types = [], np.zeros(1, np.int64), self._frame.schema.dtypes()
-        for position in np.flatnonzero(targets >= 0).tolist():
-            if types[position].is_numeric():
-                values = self.column(position)
-                if values.dtype in _KERNEL_TYPES:
-                    numeric.append(
-                        NumberBlock(values[None], only, targets[position : position + 1])
-                    )
-        return numeric, {}
+    def blocks(self, targets: Array) -> Blocks:
+        types = self._frame.schema.dtypes()
+        numeric = [p for p in np.flatnonzero(targets >= 0).tolist() if types[p].is_numeric()]
+        return _blocks_of({targets[position]: self.column(position) for position in numeric})
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
         import narwhals.stable.v2 as nw
@@ -164,22 +200,56 @@ class NarwhalsFrame:
     def without(self, position: int) -> Any:
         return self._frame.drop(self.labels[position]).to_native()
 
+    def to_pandas(self) -> pd.DataFrame:
+        """A frame whose columns are read as these are."""
+        return pd.DataFrame(
+            {name: _as_pandas(self.column(j)) for j, name in enumerate(self.labels)}
+        )
 
-def _from_arrow(values: pd.arrays.ArrowExtensionArray) -> Any:
-    """Recast the Arrow types whose meaning pandas does not see, or that it cannot number."""
-    import pyarrow as pa
 
-    kind = values.dtype.pyarrow_dtype
-    if pa.types.is_decimal(kind):
-        return values.astype(pd.ArrowDtype(pa.float64()))
-    if pa.types.is_dictionary(kind):
-        array = pa.array(values)
-        if pa.types.is_string_view(kind.value_type):
-            array = array.cast(pa.dictionary(pa.int32(), pa.large_string(), kind.ordered))
-        return array.to_pandas().array
-    if pa.types.is_string_view(kind):
-        return pd.arrays.ArrowExtensionArray(pa.array(values).cast(pa.large_string()))
-    return values
+def _as_pandas(values: Any) -> Any:
+    if isinstance(values, Factorized):
+        return np.fromiter([*values.distinct, None], object)[values.codes]
+    return values.astype(object) if values.dtype == DATE_TYPE else values
+
+
+def _values(series: pd.Series) -> Any:
+    plain = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
+    return series.to_numpy() if plain else from_arrow(series.array)
+
+
+def _numbers(series: Any) -> Any:
+    """A narwhals column as floats or integers; or as objects, where floats would merge values."""
+    import narwhals.stable.v2 as nw
+
+    dtype = series.dtype
+    if dtype.is_float():
+        return series.to_numpy()
+    plain = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
+    if plain and not series.null_count():
+        return series.to_numpy()
+    # An engine's own cast of a decimal can miss the nearest double.
+    numbers = (series if plain else series.cast(nw.String).cast(nw.Float64)).to_numpy()
+    numbers = numbers.astype(float, copy=False)
+    exact = not (np.abs(numbers) >= EXACT_INTEGERS).any()
+    return numbers if exact else np.array(series.to_list(), object)
+
+
+def _blocks_of(columns: Mapping[int, Any]) -> Blocks:
+    """The plain numbers and the categoricals among these columns, which are keyed by target."""
+    numeric = []
+    alike: dict[tuple[Any, ...], list[int]] = {}
+    for target, values in columns.items():
+        if isinstance(values, pd.Categorical):
+            labels = values.categories.tolist()
+            key = values.ordered, *labels, *map(type, labels)  # for 1 == True
+            alike.setdefault(key, []).append(target)
+        elif isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
+            numeric.append(NumberBlock(values[:, None], np.array([target])))
+    return numeric, [
+        CategoricalBlock(columns[each[0]].dtype, [columns[t].codes for t in each], np.array(each))
+        for each in alike.values()
+    ]
 
 
 def containers_error(name: Hashable) -> DataError:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mitables.data.encode import Encoded
 from mitables.data.scale import Scale, code_type
+from mitables.data.times import Clock, is_time
 from mitables.errors import DataError, MitablesError, check_whole
 from mitables.formula.formula import Names
 from mitables.kernels.encoding import code_intervals, nearest_breaks
@@ -21,19 +23,35 @@ DEFAULT_QUANTILES = 3
 
 @dataclass(frozen=True)
 class Intervals:
-    """Right-closed intervals. Missing values join interval `missing_bin`, if there is one."""
+    """Right-closed intervals. Missing values join interval `missing_bin`, if there is one.
+
+    The cuts on dates or durations are in days, and `clock` says how they read.
+    """
 
     cuts: tuple[float, ...]
     missing_bin: int | None = None
+    clock: Clock | None = field(default=None, repr=False)
+
+    @property
+    def points(self) -> list[Any]:
+        """The cuts in the column's own terms: numbers, dates or durations."""
+        return list(self.cuts if self.clock is None else self.clock.column(np.array(self.cuts)))
 
     @property
     def labels(self) -> list[str]:
-        cuts = _format_cuts(self.cuts)
+        cuts = _format_cuts(self.cuts) if self.clock is None else self.clock.labels(self.cuts)
         inner = [f"({low}, {high}]" for low, high in pairwise(cuts)]
         labels = [f"<= {cuts[0]}", *inner, f"> {cuts[-1]}"] if cuts else ["all"]
         if self.missing_bin is not None:
             labels[self.missing_bin] += " or missing"
         return labels
+
+    def at_round_times(self, days: Array, clock: Clock | None) -> "Intervals":
+        """The same division of these values, with round times for cuts if there is a clock."""
+        if clock is None:
+            return self
+        gaps = ((days[days <= cut].max(), days[days > cut].min()) for cut in self.cuts)
+        return replace(self, cuts=tuple(clock.cut_between(*gap) for gap in gaps), clock=clock)
 
     def apply(self, numbers: Array) -> tuple[Array, Scale]:
         scale = replace(Scale.of_labels(self.labels, ordered=True), binning=self)
@@ -90,10 +108,15 @@ def quantile_intervals(numbers: Array, weights: Array | None, count: int) -> Int
     return Intervals(tuple(cut_between(*values[b - 1 : b + 1].tolist()) for b in breaks))
 
 
-def fixed_intervals(name: Hashable, numbers: Array, weights: Array | None, rule: Any) -> Intervals:
-    """The intervals for a rule that needs no response: "quantile", a number, or cut points."""
+def fixed_intervals(
+    name: Hashable, numbers: Array, weights: Array | None, rule: Any, clock: Clock | None = None
+) -> Intervals:
+    """The intervals for a rule that needs no response: "quantile", a number, or cut points.
+
+    `clock` is the column's, if it holds dates or durations.
+    """
     if isinstance(rule, Intervals):
-        return rule
+        return replace(rule, clock=rule.clock or clock)
     if isinstance(rule, str):
         if rule != "quantile":
             raise MitablesError(
@@ -103,9 +126,16 @@ def fixed_intervals(name: Hashable, numbers: Array, weights: Array | None, rule:
         rule = DEFAULT_QUANTILES
     if isinstance(rule, Integral):
         check_whole(f"The number of bins for {name!r}", rule, least=2)
-        return quantile_intervals(numbers, weights, int(rule))
+        return quantile_intervals(numbers, weights, int(rule)).at_round_times(numbers, clock)
+    if clock is None and are_times(rule):
+        raise DataError(
+            f"Column {name!r} does not hold dates or durations, so its cut points must be "
+            f"numbers, not {rule!r}."
+        )
     try:
-        cuts = np.array(rule, float)
+        cuts = np.array(
+            [clock.days_of(point) for point in rule] if clock and are_times(rule) else rule, float
+        )
     except (TypeError, ValueError):
         cuts = np.array(np.nan)
     if cuts.ndim != 1 or np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
@@ -113,15 +143,26 @@ def fixed_intervals(name: Hashable, numbers: Array, weights: Array | None, rule:
             f"The bins for {name!r} must be a method's name, a whole number, or a list of "
             f"increasing cut points, not {rule!r}."
         )
-    return Intervals(tuple(cuts[np.isfinite(cuts)].tolist()))
+    if clock == Clock("date"):
+        cuts = np.unique(np.floor(cuts))
+    return Intervals(tuple(cuts[np.isfinite(cuts)].tolist()), clock=clock)
+
+
+def are_times(rule: Any) -> bool:
+    """Whether a rule is a list of cut points that are dates or durations, or their text."""
+    return pd.api.types.is_list_like(rule) and any(
+        is_time(point)
+        or (isinstance(point, str) and pd.isna(pd.to_numeric(point, errors="coerce")))
+        for point in rule
+    )
 
 
 def given_cuts(bins: Any, names: Names) -> dict[int, tuple[float, ...]]:
-    """The cut points that a dict of bins states outright, by the position of their column."""
+    """The numeric cut points that a dict of bins states outright, by their column's position."""
     return {
         names.position(name): fixed_intervals(name, np.empty(0), None, rule).cuts
         for name, rule in (bins.items() if isinstance(bins, Mapping) else ())
-        if isinstance(rule, Intervals) or np.ndim(rule) == 1
+        if isinstance(rule, Intervals) or (np.ndim(rule) == 1 and not are_times(rule))
     }
 
 

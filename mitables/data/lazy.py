@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.frames import Frame, NarwhalsFrame, NumberBlock, PandasFrame, containers_error
+from mitables.data.frames import Blocks, Frame, NarwhalsFrame, PandasFrame, containers_error
+from mitables.data.precision import highest_single
 from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
 
@@ -21,21 +22,26 @@ class Gathered:
     cells: Frame
     labels: list[Hashable]
     positions: list[int]
+    restored: Mapping[int, Any]  # by position, the columns that came back in another form
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def column(self, position: int) -> Any:
+        if position in self.restored:
+            return self.restored[position]
         return self.cells.column(self.positions.index(position))
 
-    def blocks(self, targets: Array) -> tuple[list[NumberBlock], dict[int, pd.Categorical]]:
-        return self.cells.blocks(targets[self.positions])
+    def blocks(self, targets: Array) -> Blocks:
+        as_gathered = ~np.isin(self.positions, list(self.restored))
+        return self.cells.blocks(np.where(as_gathered, targets[self.positions], -1))
 
 
 class LazyFrame:
     def __init__(self, frame: Any) -> None:
-        self._frame, self._schema = frame, frame.collect_schema()
+        self._schema = frame.collect_schema()
         self.labels: list[Hashable] = self._schema.names()
+        self._frame = _by_position(frame) if frame.implementation.is_duckdb() else frame
 
     @property
     def dask(self) -> Any:
@@ -52,6 +58,7 @@ class LazyFrame:
         for name in (self.labels[column] for column in columns):
             if self._schema[name].is_nested():
                 raise containers_error(name)
+        cuts = {c: cuts[c] for c in columns if cuts.get(c) and self._type(c).is_numeric()}
         keys = [f"key{i}" for i in range(len(columns))]
         selected = [self._key(c, cuts.get(c)).alias(k) for c, k in zip(columns, keys, strict=True)]
         totals = [nw.len().alias("count")]
@@ -77,16 +84,50 @@ class LazyFrame:
             raise DataError(f"The count column {name!r} has negative or missing values.")
         cells = grouped.select(keys)
         frame = PandasFrame(cells.to_native()) if self.dask is not None else NarwhalsFrame(cells)
-        return Gathered(frame, self.labels, list(columns)), grouped["count"].to_numpy()
+        restored = {
+            column: _inside_bins(frame.column(i), cuts[column])
+            for i, column in enumerate(columns)
+            if column in cuts
+        }
+        if self._frame.implementation.is_duckdb():  # Arrow does not carry an ENUM's order
+            restored |= {
+                column: pd.Categorical(cells[key].to_list(), dtype.categories, ordered=True)
+                for key, column in zip(keys, columns, strict=True)
+                if (dtype := self._type(column)) == nw.Enum
+            }
+        return Gathered(frame, self.labels, list(columns), restored), grouped["count"].to_numpy()
+
+    def _type(self, column: int) -> Any:
+        return self._schema[self.labels[column]]
 
     def _key(self, column: int, cuts: Sequence[float] | None) -> Any:
-        """The column; or, for each bin, one number that lies in it."""
+        """The column; or the number of its bin, with -1 for missing."""
         import narwhals.stable.v2 as nw
 
-        if not cuts or not self._schema[self.labels[column]].is_numeric():
+        if cuts is None:
             return nw.nth(column)
-        value = nw.nth(column).cast(nw.Float64)
-        key: nw.Expr = nw.when(~value.is_nan()).then(nw.lit(np.nextafter(cuts[-1], np.inf).item()))
-        for cut in reversed(cuts):
-            key = nw.when(value <= cut).then(nw.lit(cut)).otherwise(key)
-        return nw.when(~value.is_null()).then(key)
+        if self._type(column) == nw.Float32:
+            cuts = [highest_single(cut) for cut in cuts]
+        value = nw.nth(column)
+        if self._type(column) == nw.Decimal:  # the engine's own cast can miss the nearest double
+            value = value.cast(nw.String)
+        value = value.cast(nw.Float64).fill_null(np.nan)
+        key: nw.Expr = nw.lit(len(cuts))
+        for number, cut in reversed(list(enumerate(cuts))):
+            key = nw.when(value <= cut).then(nw.lit(number)).otherwise(key)
+        return nw.when(value.is_null() | value.is_nan()).then(nw.lit(-1)).otherwise(key)
+
+
+def _inside_bins(bins: Array, cuts: Sequence[float]) -> Array:
+    """For the number of each bin, a value that lies in it."""
+    inside = np.array([*cuts, np.nextafter(cuts[-1], np.inf), np.nan])
+    return inside[np.asarray(bins, np.int64)]
+
+
+def _by_position(frame: Any) -> Any:
+    """Rename a DuckDB relation's columns, since it takes a name such as "*" for a pattern."""
+    import narwhals.stable.v2 as nw
+
+    relation = frame.to_native()
+    renamed = (f"#{i} AS column{i}" for i in range(1, len(relation.columns) + 1))
+    return nw.from_native(relation.project(", ".join(renamed)))

@@ -35,5 +35,8 @@ def translation(own: Scale, scale: Scale) -> Array:
     equal = {level: code for code, level in enumerate(scale.known_levels)}
     spelt = {str(level): code for level, code in equal.items()}
     codes = [equal.get(level, spelt.get(str(level), -1)) for level in own.known_levels]
+    if own.clock and scale.clock:  # a date is the same as its midnight
+        on_day = {day: code for code, day in enumerate(scale.scores or ())}
+        codes = [on_day.get(day, -1) for day in (own.scores or ())[: len(codes)]]
     joined = getattr(scale.binning, "missing_bin", None)
     return np.array([*codes, scale.size - 1 if scale.missing else -1 if joined is None else joined])

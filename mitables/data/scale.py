@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mitables.data.ranges import numeric_order, read_range
+from mitables.data.times import Clock, Times
 from mitables.kernels.jit import Array
 
 MISSING_LABEL = "(missing)"
+MOST_NUMERIC_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,10 @@ class Scale:
     levels: tuple[Hashable, ...]
     scores: tuple[float, ...] | None = None  # where the levels have an order; NaN for missing
     missing: bool = False  # whether the last level stands for missing values
-    numeric: bool = False  # whether the levels are the column's own numbers
+    numeric: bool = False  # whether the levels are the column's own numbers, or times
     binning: Any = None  # the Intervals or Groups that made the levels, to replay on new rows
+    clock: Clock | None = None  # for dates and durations, whose scores are days
+    implied: bool = False  # whether the scores were read from labels that had no declared order
 
     @classmethod
     def of_numbers(cls, numbers: Sequence[float]) -> "Scale":
@@ -31,6 +36,37 @@ class Scale:
     def of_labels(cls, labels: Sequence[Hashable], ordered: bool = False) -> "Scale":
         scores = tuple(map(float, range(1, len(labels) + 1))) if ordered else None
         return cls(tuple(labels), scores)
+
+    @classmethod
+    def of_times(cls, times: Times) -> "Scale":
+        days = tuple(times.days().tolist())
+        return cls(tuple(times.labels()), days, numeric=True, clock=times.clock)
+
+    @classmethod
+    def of_declared(cls, labels: Sequence[Hashable], ordered: bool = False) -> "Scale":
+        """Levels in the order given. Numbers score as themselves, and ranges by their rank."""
+        ranges = {} if ordered else numeric_order(labels)
+        if not ranges or len(ranges) < len(labels):
+            return cls.of_labels(labels, ordered)
+        points = all(span.low == span.high for span in ranges.values())
+        score = {
+            label: span.low if points else float(rank)
+            for rank, (label, span) in enumerate(ranges.items(), 1)
+        }
+        return cls(tuple(labels), tuple(score[label] for label in labels), implied=True)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the order of the levels is itself the scale, as in an ordered categorical."""
+        return self.scores is not None and not self.implied
+
+    @property
+    def labels_are_numbers(self) -> bool:
+        """Whether numbers are held as labels: a categorical of numbers, or digits as text."""
+        if self.numeric or self.scores is None:
+            return False
+        spans = map(read_range, self.known_levels)
+        return all(span is not None and span.low == span.high and not span.units for span in spans)
 
     @property
     def size(self) -> int:

@@ -9,6 +9,13 @@ MISSING_BYTE = 255
 TILE = 256
 FEW_CUTS = 48
 
+# For each exponent of a single, the finest decimal grid that is no finer than the singles there,
+# as a power of ten. It is NaN where a double would not hold that power, or the next, exactly.
+_DECIMALS = np.floor((150 - np.arange(256)) * np.log10(2))
+_POWERS = np.array([float(10 ** int(abs(d))) if abs(d) <= 21 else np.nan for d in _DECIMALS])
+_GRID_UP = np.where(_DECIMALS >= 0, _POWERS, 1)
+_GRID_DOWN = np.where(_DECIMALS >= 0, 1, _POWERS)
+
 
 @kernel
 def gather_columns(values: Array, columns: Array, out: Array) -> None:
@@ -22,18 +29,16 @@ def gather_columns(values: Array, columns: Array, out: Array) -> None:
 
 
 @kernel
-def code_small_integers(
-    values: Array, sources: Array, codes: Array, targets: Array, found: Array
-) -> None:
-    """Code each row `sources[j]` of `values` by rank, into row `targets[j]` of `codes`.
+def code_small_integers(values: Array, codes: Array, targets: Array, found: Array) -> None:
+    """Code each row j of `values` by rank, into row `targets[j]` of `codes`.
 
     It serves whole numbers within a small range, where NaN takes the code after the last. For
     these, `found[targets[j]]` gets the least value, a bit for each value above it, and whether
     any is NaN. Other rows are left alone.
     """
     ranks = np.empty(256, np.uint8)
-    for j in range(sources.size):
-        column, out = values[sources[j]], codes[targets[j]]
+    for j in range(targets.size):
+        column, out = values[j], codes[targets[j]]
         first = 0
         while first < column.size - 1 and column[first] != column[first]:
             first += 1
@@ -52,7 +57,7 @@ def code_small_integers(
         for i in range(column.size):
             value = column[i]
             offset = np.int64(value - low) if value == value else SMALL_RANGE
-            fractions |= (value == value) & (value - low != offset)
+            fractions |= (value == value) & (low + offset != value)
             out[i] = offset
             seen |= np.int64(1) << (offset & 63)
         if fractions:
@@ -70,10 +75,31 @@ def code_small_integers(
 
 
 @kernel
-def code_missing_last(codes: Array, rows: Array, sizes: Array, missing: Array) -> None:
+def shortest_decimals(singles: Array, out: Array) -> int:
+    """Write the shortest decimal that rounds to each single, and count those left as NaN.
+
+    At most one point of the coarse grid rounds to it. If none does, the next grid has one.
+    """
+    bits, undecided = singles.view(np.uint32), 0
+    for i in range(singles.size):
+        single = singles[i]
+        exponent = (bits[i] >> 23) & 255
+        up, down = _GRID_UP[exponent], _GRID_DOWN[exponent]
+        coarse = np.rint(single * up / down) * down / up
+        fine = np.rint(single * (10 * up) / down) * down / (10 * up)
+        decimal = coarse if np.float32(coarse) == single else fine
+        decimal = 0.0 if single == 0 else decimal
+        found = np.float32(decimal) == single
+        out[i] = decimal if found else np.nan
+        undecided += (not found) & (single == single)
+    return undecided
+
+
+@kernel
+def code_missing_last(codes: Array, rows: Array, levels: int, missing: Array) -> None:
     """In each of these rows of categorical codes, give pandas' -1 the code after the last."""
     for j in range(rows.size):
-        column, size, highest = codes[rows[j]], np.uint8(sizes[j]), np.uint8(0)
+        column, size, highest = codes[rows[j]], np.uint8(levels), np.uint8(0)
         for i in range(column.size):
             highest = max(highest, column[i])
         missing[j] = highest == MISSING_BYTE

@@ -71,7 +71,9 @@ def read_columns(plan: Plan, source: Source) -> Columns:
     response_rule = rules.pop(RESPONSE, None)
     if columns[RESPONSE] in plan.named:
         numbers = numbers_to_bin(names[RESPONSE], encoded, RESPONSE)
-        intervals = fixed_intervals(names[RESPONSE], numbers, source.weights, response_rule)
+        intervals = fixed_intervals(
+            names[RESPONSE], numbers, source.weights, response_rule, encoded.clocks.get(RESPONSE)
+        )
         encoded.put(RESPONSE, *intervals.apply(numbers))
     response = read_response(names[RESPONSE], encoded, source.weights)
     if response.width > MOST_NUMERIC_LEVELS and _has_unique_labels(encoded, RESPONSE, source):
@@ -138,7 +140,8 @@ def _identifiers(
     serials = [
         j
         for j, numbers in encoded.continuous.items()
-        if j >= first and columns[j] not in named and n == numbers.size and _is_serial(numbers)
+        if j >= first and columns[j] not in named and j not in encoded.clocks
+        if n == numbers.size and _is_serial(numbers)
     ]
     return labels + serials
 

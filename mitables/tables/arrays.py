@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.column import clean_label
+from mitables.data.labels import clean_label, sorted_labels
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import as_counts
-from mitables.errors import DataError, listing
+from mitables.data.times import as_times
+from mitables.errors import DataError, listing, warn
 from mitables.formula.formula import Names
 from mitables.kernels.jit import Array
+from mitables.tables.totals import check_no_totals
 
 Levels = Mapping[Any, Iterable[Any]]
 
@@ -20,21 +22,26 @@ def read_array(
     counts: Any, levels: Levels | None
 ) -> tuple[tuple[Hashable, ...], tuple[Scale, ...], Array, Array]:
     """The names, scales, codes and counts of the occupied cells."""
-    if isinstance(counts, pd.DataFrame | pd.Series):
+    if isinstance(counts, pd.DataFrame):
+        _check_no_label_column(counts)
+    if labelled := isinstance(counts, pd.DataFrame | pd.Series):
         counts, levels = _labelled(counts, levels)
     try:
         array = np.array(counts, float)
     except (TypeError, ValueError):
         raise DataError(
-            "Table takes a rectangular array of counts. For a DataFrame of cases, use xtabs."
+            "Table takes a rectangular array of counts, with no labels among them. For a DataFrame "
+            " of cases, use xtabs."
         ) from None
     if levels is None:
         levels = {f"x{axis + 1}": range(size) for axis, size in enumerate(array.shape)}
     if not isinstance(levels, Mapping):
         raise DataError('levels must map each variable to its levels, as {"a": ["no", "yes"]}.')
-    scales = [_scale_of_levels(name, labels) for name, labels in levels.items()]
-    if (shape := tuple(scale.size for scale in scales)) != array.shape or not shape:
+    listed = {name: _listed(labels) for name, labels in levels.items()}
+    if (shape := tuple(map(len, listed.values()))) != array.shape or not shape:
         raise DataError(f"The counts have shape {array.shape}, but the levels describe {shape}.")
+    check_no_totals(array, listed, labelled)
+    scales = [_scale_of_levels(name, listed[name], given) for name, given in levels.items()]
     Names(list(levels)).position(next(iter(levels)))  # refuses duplicate names
     flat = as_counts(array.ravel(), "The array of counts")
     occupied = np.flatnonzero(flat)
@@ -42,17 +49,45 @@ def read_array(
     return tuple(levels), tuple(scales), codes, flat[occupied]
 
 
-def _scale_of_levels(name: Hashable, levels: Iterable[Any]) -> Scale:
-    labels = [
-        clean_label(label) for label in (levels if pd.api.types.is_list_like(levels) else [levels])
-    ]
+def _listed(levels: Iterable[Any]) -> list[Any]:
+    return list(map(clean_label, levels if pd.api.types.is_list_like(levels) else [levels]))
+
+
+def _scale_of_levels(name: Hashable, labels: list[Any], given: Iterable[Any]) -> Scale:
     if len(set(labels)) < len(labels) or pd.isna(pd.Series(labels, dtype=object)).any():
         raise DataError(
             f"The levels of {name!r} must be distinct and not blank: {listing(labels)}."
         )
     if all(type(label) in (int, float) for label in labels):
         return Scale.of_numbers(labels)
-    return Scale.of_labels(labels, bool(getattr(levels, "ordered", False)))
+    if (times := as_times(np.fromiter(labels, object))) is not None:
+        return Scale.of_times(times)
+    return Scale.of_declared(labels, bool(getattr(given, "ordered", False)))
+
+
+def _check_no_label_column(counts: pd.DataFrame) -> None:
+    """A crosstab that was read from a file has its row labels in a column."""
+    for name, column in counts.items():
+        unread = column[pd.to_numeric(column.astype(object), errors="coerce").isna()].dropna()
+        if unread.size > column.count() / 2 or name == "Unnamed: 0":
+            raise DataError(
+                f"Column {name!r} holds labels, not counts. If the frame is a crosstab, make it "
+                f"the index: Table(frame.set_index({name!r})). If each row is a case or a cell, "
+                "use xtabs."
+            )
+        if unread.size:
+            raise DataError(
+                f"Column {name!r} has {listing(unread.unique(), 3)} among its counts. Correct "
+                "those, or if the column holds labels, make it the index with set_index."
+            )
+    unlabelled = isinstance(counts.index, pd.RangeIndex) and counts.index.name is None
+    if unlabelled and counts.shape[1] > 2 and isinstance(name := counts.columns[0], str):
+        steps = set(np.diff(pd.to_numeric(counts.iloc[:, 0]).to_numpy(float, na_value=np.nan)))
+        if steps == {1} or (len(counts) > 3 and len(steps) == 1 and min(steps) > 0):
+            warn(
+                f"Column {name!r} rises in equal steps, like row labels, but it is read as counts. "
+                f"If it holds labels, make it the index: Table(frame.set_index({name!r}))."
+            )
 
 
 def _labelled(counts: pd.DataFrame | pd.Series, levels: Levels | None) -> tuple[Any, Levels | None]:
@@ -60,8 +95,6 @@ def _labelled(counts: pd.DataFrame | pd.Series, levels: Levels | None) -> tuple[
     if levels is not None and all(isinstance(axis, pd.RangeIndex) for axis in counts.axes):
         return counts, levels
     axes = [axis.get_level_values(i) for axis in counts.axes for i in range(axis.nlevels)]
-    if any(len(axis) > 1 and axis[-1] == "All" for axis in axes):
-        raise DataError("The counts include their totals, as 'All'. Leave out margins=True.")
     if levels is None:
         levels = {
             f"x{i + 1}" if axis.name is None else axis.name: _in_order(axis)
@@ -88,6 +121,6 @@ def _labelled(counts: pd.DataFrame | pd.Series, levels: Levels | None) -> tuple[
 
 def _in_order(axis: pd.Index) -> pd.Index:
     """Labels as they stand; but those that repeat, or are categories, in their own order."""
-    return (
-        axis if axis.is_unique and not hasattr(axis, "categories") else axis.unique().sort_values()
-    )
+    if hasattr(axis, "categories"):
+        return axis.unique().sort_values()
+    return axis if axis.is_unique else pd.Index(sorted_labels(set(axis.unique().tolist())))

@@ -140,7 +140,7 @@ class Table(Result):
         missing = scale.missing and scale.size - 1 not in pooled and labels.count(labels[-1]) == 1
         levels = list(dict.fromkeys(labels))
         recode = np.array([levels.index(label) for label in labels])
-        ordered = scale.scores is not None and bool((np.diff(recode) >= 0).all())
+        ordered = scale.scores is not None and all(np.diff(recode[np.argsort(scale.scores)]) >= 0)
         merged = Scale.of_labels(levels[:-1] if missing else levels, ordered)
         scales, codes = list(cells.scales), cells.codes.copy()
         scales[axis], codes[axis] = (
@@ -305,8 +305,10 @@ def _as_list(items: Any) -> list[Any]:
 
 def decode(codes: Array, scale: Scale) -> Any:
     """A column that would be encoded to this scale again."""
+    if scale.clock is not None:
+        return scale.clock.column(np.array(scale.scores)[codes])
     if scale.numeric and len(scale.known_levels) <= MOST_NUMERIC_LEVELS:
         return np.array(scale.scores if scale.missing else scale.levels)[codes]
     known = np.where(codes < len(scale.known_levels), codes.astype(np.int64), -1)
     categories = pd.Index(scale.known_levels, tupleize_cols=False)
-    return pd.Categorical.from_codes(known, categories, ordered=scale.scores is not None)
+    return pd.Categorical.from_codes(known, categories, ordered=scale.ordered)

@@ -101,8 +101,12 @@ def tabulate(
             continue
         numbers = numbers_to_bin(names[j], encoded, j)
         if rule is not None:
-            intervals = fixed_intervals(names[j], numbers, source.weights, rule)
+            intervals = fixed_intervals(
+                names[j], numbers, source.weights, rule, encoded.clocks.get(j)
+            )
             encoded.put(j, *intervals.apply(numbers))
+        elif j in encoded.clocks:  # dates are levels, however many
+            encoded.put(j, *read_column(names[j], source.column(columns[j]), as_levels=True))
         elif columns[j] in measured:
             encoded.put(j, *read_column(names[j], numbers, as_levels=True))
         else:

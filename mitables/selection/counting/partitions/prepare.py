@@ -120,14 +120,14 @@ class _Reader:
 
     def read(self, frame: pd.DataFrame) -> tuple[Source, Encoded | None]:
         """The partition's cases, if it has any. Text is judged later, as a whole."""
-        numeric = {j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"}
+        numeric = {j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iufmM"}
         levels = set(range(self.width)) - numeric | self.as_levels | {RESPONSE}
         source = Source(PandasFrame(frame), Names(frame.columns.tolist()))
         try:
             source = Source.of(
                 frame, False if self.freq is None else self.freq
             ).without_empty_rows()
-            return encode_cases(source, range(self.width), levels, self.na, required=1)
+            return encode_cases(source, range(self.width), levels, self.na, required=1, whole=False)
         except NoCasesError as error:
             return replace(source, origin=error.origin), None
 

@@ -1,7 +1,7 @@
 """Each column's values against the response, summed over partitions in bounded space."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from mitables.data.encode import Encoded
 from mitables.data.scale import Scale
+from mitables.data.times import Clock
 from mitables.kernels.jit import Array
 from mitables.tables.cells import sum_by
 
@@ -27,7 +28,8 @@ class Tally:
     bits: int = ALL_BITS  # how finely the numbers are still kept
     overflowed: bool = False  # too many labels, so that none are kept
     # For whole numbers that no partition repeats: the least, the greatest, and Σ rows².
-    serial: tuple[float, float, float] | None = field(default=None)
+    serial: tuple[float, float, float] | None = None
+    clock: Clock | None = None  # if the values are the days of dates or durations
 
     @classmethod
     def of(
@@ -42,14 +44,17 @@ class Tally:
         counts = sum_by(keys, weights, values.size * width).reshape(-1, width)
         if (
             values.dtype.kind == "f"
+            and j not in encoded.clocks
             and (values == np.rint(values)).all()
             and counts.sum() == values.size
         ):
             serial = values[0], values[-1], float(values.size) ** 2
         dtype = None
         if declared:
-            dtype = pd.CategoricalDtype(scale.known_levels, ordered=scale.scores is not None)
-        return cls(values, counts, dtype, serial=serial).compact(may_round)
+            dtype = pd.CategoricalDtype(scale.known_levels, ordered=scale.ordered)
+        return cls(values, counts, dtype, serial=serial, clock=encoded.clocks.get(j)).compact(
+            may_round
+        )
 
     def with_classes(self, places: Array, width: int) -> "Tally":
         counts = np.zeros((len(self.counts), width), self.counts.dtype)
@@ -69,7 +74,8 @@ class Tally:
         values = np.concatenate([self.values, other.values])
         counts = np.concatenate([self.counts, other.counts])
         bits, overflowed = min(self.bits, other.bits), self.overflowed or other.overflowed
-        return Tally(values, counts, dtype, bits, overflowed, serial).compact(may_round)
+        clock = self.clock or other.clock
+        return Tally(values, counts, dtype, bits, overflowed, serial, clock).compact(may_round)
 
     def compact(self, may_round: bool) -> "Tally":
         """Add up equal values. Too many numbers lose their last bits until they are few enough.
@@ -99,6 +105,8 @@ class Tally:
 
     def column(self, rows: Array) -> Any:
         values = self.values[rows]
+        if self.clock is not None:
+            return self.clock.column(values.astype(float))
         return values if self.dtype is None else pd.Categorical(values, dtype=self.dtype)
 
 

@@ -1,0 +1,41 @@
+"""The Arrow types whose meaning pandas does not see, or that it cannot number."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mitables.data.precision import EXACT_INTEGERS
+from mitables.data.times import DATE_TYPE
+
+
+def from_arrow(values: Any) -> Any:
+    """A column in a storage that the column rules know. Most are that already."""
+    if not isinstance(values.dtype, pd.ArrowDtype):
+        return values
+    import pyarrow as pa
+
+    kind, array = values.dtype.pyarrow_dtype, pa.array(values)
+    if pa.types.is_decimal(kind):
+        # Arrow's own cast to a double can miss the nearest one.
+        numbers = array.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        exact = not (np.abs(numbers) >= EXACT_INTEGERS).any()
+        return numbers if exact else np.array(array.to_pylist(), object)
+    if pa.types.is_dictionary(kind):
+        return _categorical(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+    if pa.types.is_string_view(kind):
+        return pd.arrays.ArrowExtensionArray(array.cast(pa.large_string()))
+    if pa.types.is_date(kind):
+        return array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        return array.to_pandas().array
+    return values
+
+
+def _categorical(array: Any) -> pd.Categorical:
+    """A dictionary may hold a null, or a value twice, which pandas' categories may not."""
+    entries = np.fromiter(array.dictionary.to_pylist(), object)
+    places, categories = pd.factorize(entries)
+    indices = array.indices.cast("int64").fill_null(-1).to_numpy()
+    codes = np.append(places, -1)[indices]
+    return pd.Categorical.from_codes(codes, categories.tolist(), array.type.ordered)
