@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import mitables as mt
@@ -58,3 +60,50 @@ def test_the_discretizer_replays_its_bins():
     np.testing.assert_array_equal(
         fitted.transform(new), [[0, 1], [0, 1], [1, np.nan], [np.nan] * 2]
     )
+
+
+def test_the_discretizer_numbers_text_alone():
+    x = pd.DataFrame({"site": ["b", "a"] * 10})
+    assert Discretizer().fit_transform(x, [0, 1] * 10)[:2].tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.DataFrame.to_arrow])
+def test_other_frames_keep_their_types(convert):
+    x = pl.DataFrame(
+        {
+            "grade": pl.Series(["low", "high"] * 20, dtype=pl.Enum(["low", "mid", "high"])),
+            "visits": [2, 2, 10, 10, None] * 8,
+            "site": ["p"] * 20 + ["q"] * 20,
+        }
+    )
+    y = [0, 1] * 20
+    assert MISelector().fit_transform(convert(x), y).equals(convert(x.select("grade")))
+    fitted = Discretizer("quantile").fit(convert(x), y)
+    assert fitted.levels_[1:] == [["<= 6", "> 6"], ["p", "q"]]
+    assert fitted.levels_[0][0] == "low"
+    expected = Discretizer("quantile").fit_transform(x.to_pandas(), y)
+    np.testing.assert_array_equal(fitted.transform(convert(x))[:, 1:], expected[:, 1:])
+    selected = MISelector().set_output(transform="polars").fit_transform(x, y)
+    assert selected.schema == x.select("grade").schema
+
+
+def test_rows_are_matched_by_position(patients):
+    x, y = patients
+    assert " dose" in MISelector().fit(x, pd.Series(y)).selection_.selected
+
+
+def test_one_against_one_scores_are_not_taken_for_classes(rng):
+    y = np.arange(150) % 3
+    data = pd.DataFrame({"x": 3 * y + rng.normal(size=150), "y": y})
+    pairs, classes = (
+        mt.compare(
+            "y ~ .",
+            data,
+            methods=["mim"],
+            folds=3,
+            baselines=[],
+            classifier=SVC(decision_function_shape=shape),
+        )
+        for shape in ("ovo", "ovr")
+    )
+    np.testing.assert_array_equal(*(c.tidy().select_dtypes("number") for c in (pairs, classes)))

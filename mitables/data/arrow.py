@@ -1,5 +1,6 @@
 """The Arrow types whose meaning pandas does not see, or that it cannot number."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ def from_arrow(values: Any) -> Any:
         return array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return array.to_pandas().array
+    if pa.types.is_interval(kind):  # DuckDB's durations, in which a month is 30 days
+        codes, distinct = pd.factorize(np.fromiter(array.to_pylist(), object))
+        spans = [timedelta(30 * i.months + i.days, 0, i.nanoseconds / 1000) for i in distinct]
+        return pd.TimedeltaIndex([*spans, None]).array[codes]
     return values
 
 

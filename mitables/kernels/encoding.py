@@ -9,12 +9,12 @@ MISSING_BYTE = 255
 TILE = 256
 FEW_CUTS = 48
 
-# For each exponent of a single, the finest decimal grid that is no finer than the singles there,
-# as a power of ten. It is NaN where a double would not hold that power, or the next, exactly.
-_DECIMALS = np.floor((150 - np.arange(256)) * np.log10(2))
-_POWERS = np.array([float(10 ** int(abs(d))) if abs(d) <= 21 else np.nan for d in _DECIMALS])
-_GRID_UP = np.where(_DECIMALS >= 0, _POWERS, 1)
-_GRID_DOWN = np.where(_DECIMALS >= 0, 1, _POWERS)
+# For each exponent of a single: the decimals of the finest grid that is no finer than the singles
+# there, and of the next. A grid's step is a ratio of powers of ten, which are exact up to 10**22.
+_DECIMALS = np.floor((150 - np.arange(256))[:, None] * np.log10(2)).astype(int) + np.arange(2)
+_POWERS = np.array([*(float(10**power) for power in range(23)), np.nan])
+_GRID_UP = _POWERS[_DECIMALS.clip(0, 23)]
+_GRID_DOWN = _POWERS[(-_DECIMALS).clip(0, 23)]
 
 
 @kernel
@@ -84,12 +84,13 @@ def shortest_decimals(singles: Array, out: Array) -> int:
     for i in range(singles.size):
         single = singles[i]
         exponent = (bits[i] >> 23) & 255
-        up, down = _GRID_UP[exponent], _GRID_DOWN[exponent]
+        up, down = _GRID_UP[exponent, 0], _GRID_DOWN[exponent, 0]
         coarse = np.rint(single * up / down) * down / up
-        fine = np.rint(single * (10 * up) / down) * down / (10 * up)
+        up, down = _GRID_UP[exponent, 1], _GRID_DOWN[exponent, 1]
+        fine = np.rint(single * up / down) * down / up
         decimal = coarse if np.float32(coarse) == single else fine
         decimal = 0.0 if single == 0 else decimal
-        found = np.float32(decimal) == single
+        found = (np.float32(decimal) == single) & ((coarse == coarse) | (single == 0))
         out[i] = decimal if found else np.nan
         undecided += (not found) & (single == single)
     return undecided

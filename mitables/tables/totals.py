@@ -35,10 +35,11 @@ def check_no_totals(
     """
     if not np.isfinite(counts).all() or counts.min(initial=0) < 0:
         return
+    nested = any(None in labels for labels in levels.values())
     sums = [
         found
         for axis, (name, labels) in enumerate(levels.items())
-        for found in _sums(np.moveaxis(counts, axis, 0), name, labels)
+        for found in _sums(np.moveaxis(counts, axis, 0), name, labels, nested)
     ]
     chance = np.prod([found.chance for found in sums])
     worded = any(isinstance(found.label, str) for found in sums)
@@ -58,7 +59,9 @@ def check_no_totals(
         warn(f"{cause}. If those are totals, drop them: each case is now counted more than once.")
 
 
-def _sums(counts: Array, name: Hashable, labels: Sequence[Hashable]) -> Iterator[_Sum]:
+def _sums(
+    counts: Array, name: Hashable, labels: Sequence[Hashable], nested: bool
+) -> Iterator[_Sum]:
     """The levels of the first axis that add up the rest."""
     if len(labels) < 2 or not counts.any():
         return
@@ -71,8 +74,8 @@ def _sums(counts: Array, name: Hashable, labels: Sequence[Hashable]) -> Iterator
             continue
         total, others = rows[place], np.delete(rows, place, axis=0)
         agree = np.isclose(total, others.sum(axis=0), tolerance, 0)
-        # A grand total has no level of the other variables, and a corner may have been left out.
-        overall = np.isclose(total.sum(), others.sum(), tolerance, 0)
+        # The grand total of nested rows has a blank level of the inner variables.
+        overall = nested and np.isclose(total.sum(), others.sum(), tolerance, 0)
         if named and total.any() and (overall or agree[total > 0].all()):
             yield _Sum(name, label, 0.0)
         elif agree.all() and (others != others[0]).any():  # 1 : 2 : 1 is no total
