@@ -23,7 +23,7 @@ def from_arrow(values: Any) -> Any:
         exact = not (np.abs(numbers) >= EXACT_INTEGERS).any()
         return numbers if exact else np.array(array.to_pylist(), object)
     if pa.types.is_dictionary(kind):
-        return _categorical(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+        return _categorical(array.chunks if isinstance(array, pa.ChunkedArray) else [array], kind)
     if pa.types.is_string_view(kind):
         return pd.arrays.ArrowExtensionArray(array.cast(pa.large_string()))
     if pa.types.is_date(kind):
@@ -37,10 +37,12 @@ def from_arrow(values: Any) -> Any:
     return values
 
 
-def _categorical(array: Any) -> pd.Categorical:
-    """A dictionary may hold a null, or a value twice, which pandas' categories may not."""
-    entries = np.fromiter(array.dictionary.to_pylist(), object)
-    places, categories = pd.factorize(entries)
-    indices = array.indices.cast("int64").fill_null(-1).to_numpy()
-    codes = np.append(places, -1)[indices]
-    return pd.Categorical.from_codes(codes, categories.tolist(), array.type.ordered)
+def _categorical(chunks: list[Any], kind: Any) -> pd.Categorical:
+    """Each chunk has a dictionary, which may hold a null or a value twice, as pandas' may not."""
+    places: dict[Any, int] = {}
+    codes = [np.empty(0, np.int32)]
+    for chunk in chunks:
+        entries = [*chunk.dictionary.to_pylist(), None]
+        own = [-1 if pd.isna(entry) else places.setdefault(entry, len(places)) for entry in entries]
+        codes.append(np.array(own, np.int32)[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
+    return pd.Categorical.from_codes(np.concatenate(codes), list(places), kind.ordered)

@@ -42,6 +42,8 @@ class LazyFrame:
         self._schema = frame.collect_schema()
         self.labels: list[Hashable] = self._schema.names()
         self._frame = _by_position(frame) if frame.implementation.is_duckdb() else frame
+        if self.dask is not None:
+            self._frame = _with_numpy_floats(frame)
 
     @property
     def dask(self) -> Any:
@@ -122,6 +124,19 @@ def _inside_bins(bins: Array, cuts: Sequence[float]) -> Array:
     """For the number of each bin, a value that lies in it."""
     inside = np.array([*cuts, np.nextafter(cuts[-1], np.inf), np.nan])
     return inside[np.asarray(bins, np.int64)]
+
+
+def _with_numpy_floats(frame: Any) -> Any:
+    """Dask cannot group by an Arrow column that has both NaN and null."""
+    import narwhals.stable.v2 as nw
+
+    native = frame.to_native()
+    floats = {
+        name: dtype.numpy_dtype
+        for name, dtype in native.dtypes.items()
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "f"
+    }
+    return nw.from_native(native.astype(floats)) if floats else frame
 
 
 def _by_position(frame: Any) -> Any:

@@ -42,6 +42,15 @@ TYPES = [
     ),
     *((pa.duration(unit), f"timedelta64[{unit}]", DURATIONS) for unit in ("ms", "ns")),
 ]
+
+
+def without_integer_objects(frame):
+    """Dask's own group-by would turn them into floats."""
+    return frame.astype(
+        {c: "Int64" for c in frame if pd.api.types.infer_dtype(frame[c]) == "integer"}
+    )
+
+
 KINDS = {
     "arrow": lambda table, _: pa.concat_tables([table[:1], table[1:]]),
     "arrow-backed pandas": lambda table, _: table.to_pandas(types_mapper=pd.ArrowDtype),
@@ -49,7 +58,7 @@ KINDS = {
     "lazy polars": lambda table, _: pl.from_arrow(table).lazy(),
     "duckdb": lambda table, _: duckdb.from_arrow(table),
     "dask": lambda table, _: dd.from_pandas(table.to_pandas(types_mapper=pd.ArrowDtype), 2),
-    "dask on numpy": lambda _, frame: dd.from_pandas(frame, 2),
+    "dask on numpy": lambda _, frame: dd.from_pandas(without_integer_objects(frame), 2),
 }
 
 
@@ -89,7 +98,7 @@ def test_large_integers_stay_apart_beside_a_null(kind, dtype):
     values = [2**60, 2**60 + 1, 2**60 + 2, None]
     frame = pd.DataFrame({"a": pd.Series(values, dtype=dtype)})
     assert mt.xtabs("~ a", frame).levels["a"] == values[:3]
-    data = KINDS[kind](pa.table({"a": values}), frame.astype("Int64"))
+    data = KINDS[kind](pa.table({"a": values}), frame)
     assert mt.xtabs("~ a", data).levels["a"] == values[:3]
 
 

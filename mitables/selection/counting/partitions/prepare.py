@@ -141,7 +141,9 @@ class _Reader:
                     f"The response {frame.columns[RESPONSE]!r} has over {MOST_CLASSES:,} values. "
                     "Cut it into classes first."
                 )
-            declared = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
+            declared = [
+                isinstance(source.frame.column(j), pd.Categorical) for j in range(self.width)
+            ]
             columns = [
                 Tally.of(encoded, j, declared[j], source.weights, may_round[j])
                 for j in range(self.width)
