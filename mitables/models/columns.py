@@ -6,7 +6,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel, map_threads, spans, summing_kernel
+from mitables.kernels import sparse_rows
+from mitables.kernels.jit import Array, kernel, map_threads, spans
 
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
@@ -21,10 +22,10 @@ class Columns(ABC):
 
     @staticmethod
     def of(values: Array, gram: Array | None = None) -> "Columns":
-        values = np.asarray(values, float)
+        values = np.ascontiguousarray(values, float)
         sample = values[:: len(values) // SAMPLED_ROWS + 1]
         is_sparse = np.count_nonzero(sample) < SPARSE_SHARE * sample.size
-        kind = _Sparse if is_sparse else _Dense
+        kind = SparseColumns if is_sparse else DenseColumns
         return kind(values, values.T @ values if gram is None else gram)
 
     @property
@@ -57,7 +58,7 @@ class Columns(ABC):
         """x′Ax [pattern, set], for each symmetric matrix [column, column, set]."""
 
 
-class _Dense(Columns):
+class DenseColumns(Columns):
     def times(self, coefficients: Array) -> Array:
         return self.values @ coefficients.T
 
@@ -71,7 +72,7 @@ class _Dense(Columns):
         def of_rows(rows: slice) -> Array:
             if self._shares_products(sets):
                 return _pair_products(self.values[rows]).T @ weights[rows]
-            scaled = (self.values[rows] * root[:, None] for root in np.sqrt(weights[rows].T))
+            scaled = (_rooted(self.values[rows], weights[rows], each) for each in range(sets))
             return np.stack([each.T @ each for each in scaled], axis=2)
 
         def of_part(part: slice) -> Array:
@@ -109,22 +110,33 @@ class _Dense(Columns):
         return spans(len(self.values), max(CACHED_VALUES // (self.width + 1), 256))
 
 
-class _Sparse(Columns):
+class SparseColumns(Columns):
     @cached_property
     def _rows(self) -> tuple[Array, Array, Array]:
-        return _compress(self.values, int(np.count_nonzero(self.values != 0)))
+        return sparse_rows.compress(self.values, int(np.count_nonzero(self.values != 0)))
 
     def times(self, coefficients: Array) -> Array:
-        return _times(*self._rows, np.ascontiguousarray(coefficients))
+        return sparse_rows.times(*self._rows, np.ascontiguousarray(coefficients))
 
     def sums(self, residuals: Array) -> Array:
-        return _sums(*self._rows, np.ascontiguousarray(residuals), self.width)
+        return sparse_rows.sums(*self._rows, np.ascontiguousarray(residuals), self.width)
 
     def _grams(self, weights: Array) -> Array:
-        return _grams(*self._rows, np.ascontiguousarray(weights), self.width)
+        return sparse_rows.grams(*self._rows, np.ascontiguousarray(weights), self.width)
 
     def quadratics(self, matrices: Array) -> Array:
-        return _quadratics(*self._rows, np.ascontiguousarray(matrices))
+        return sparse_rows.quadratics(*self._rows, np.ascontiguousarray(matrices))
+
+
+@kernel
+def _rooted(values: Array, weights: Array, each: int) -> Array:
+    """The rows, times the roots of one set of weights."""
+    scaled = np.empty_like(values)
+    for row in range(len(values)):
+        root = np.sqrt(weights[row, each])
+        for column in range(values.shape[1]):
+            scaled[row, column] = values[row, column] * root
+    return scaled
 
 
 @kernel
@@ -138,98 +150,3 @@ def _pair_products(values: Array) -> Array:
             for b in range(a + 1):
                 out[b] = values[row, a] * values[row, b]
     return products
-
-
-@kernel
-def _compress(matrix: Array, count: int) -> tuple[Array, Array, Array]:
-    """Where each row starts, and the column and value of each nonzero.
-
-    Unsigned indices spare the kernels numba's test for negative ones.
-    """
-    starts = np.zeros(len(matrix) + 1, np.uint64)
-    places = np.empty(count + 1, np.uint32)
-    values = np.empty(count + 1)
-    filled = 0
-    for row in range(len(matrix)):
-        for column in range(matrix.shape[1]):
-            places[filled] = column
-            values[filled] = matrix[row, column]
-            filled += matrix[row, column] != 0
-        starts[row + 1] = filled
-    return starts, places, values
-
-
-@summing_kernel
-def _times(starts: Array, places: Array, values: Array, coefficients: Array) -> Array:
-    linear = np.empty((starts.size - 1, len(coefficients)))
-    for each in range(len(coefficients)):
-        for row in range(starts.size - 1):
-            total = 0.0
-            for a in range(starts[row], starts[row + 1]):
-                total += values[a] * coefficients[each, places[a]]
-            linear[row, each] = total
-    return linear
-
-
-@summing_kernel
-def _sums(starts: Array, places: Array, values: Array, residuals: Array, width: int) -> Array:
-    sums = np.zeros((residuals.shape[1], width))
-    for each in range(len(sums)):
-        for row in range(starts.size - 1):
-            residual = residuals[row, each]
-            for a in range(starts[row], starts[row + 1]):
-                sums[each, places[a]] += values[a] * residual
-    return sums
-
-
-@summing_kernel
-def _grams(starts: Array, places: Array, values: Array, weights: Array, width: int) -> Array:
-    sets = weights.shape[1]
-    grams = np.zeros((width, width, sets))
-    single = grams.reshape(width, width * sets)
-    for row in range(starts.size - 1):
-        stop = starts[row + 1]
-        for a in range(starts[row], stop):
-            first = places[a]
-            if sets == 1:  # an inner loop of one step would cost more than its work
-                weighted = values[a] * weights[row, 0]
-                for b in range(a, stop):
-                    single[first, places[b]] += weighted * values[b]
-                continue
-            for b in range(a, stop):
-                second = places[b]
-                product = values[a] * values[b]
-                for each in range(sets):
-                    grams[first, second, each] += product * weights[row, each]
-    for a in range(width):
-        for b in range(a):
-            for each in range(sets):
-                grams[a, b, each] = grams[b, a, each]
-    return grams
-
-
-@summing_kernel
-def _quadratics(starts: Array, places: Array, values: Array, matrices: Array) -> Array:
-    width, _, sets = matrices.shape
-    folded = 2 * matrices  # each pair of columns is visited once
-    for a in range(width):
-        for each in range(sets):
-            folded[a, a, each] = matrices[a, a, each]
-    single = folded.reshape(width, width * sets)
-    forms = np.zeros((starts.size - 1, sets))
-    for row in range(starts.size - 1):
-        stop = starts[row + 1]
-        for a in range(starts[row], stop):
-            first = places[a]
-            if sets == 1:
-                total = 0.0
-                for b in range(a, stop):
-                    total += single[first, places[b]] * values[b]
-                forms[row, 0] += total * values[a]
-                continue
-            for b in range(a, stop):
-                second = places[b]
-                product = values[a] * values[b]
-                for each in range(sets):
-                    forms[row, each] += product * folded[first, second, each]
-    return forms

@@ -42,6 +42,18 @@ class Likelihood(ABC):
     def contrasts(self, transform: Array) -> Array:
         """What turns coefficients of the columns X @ transform into those of X."""
 
+    @abstractmethod
+    def restraint(self, alive: Array) -> Array:
+        """A matrix that is zero in just those directions which leave the `alive` cells as they are.
+
+        It is like the information, with weights of order one.
+        """
+
+    @cached_property
+    def spread(self) -> Array:
+        """Its quadratic form measures how far a step moves the linear predictors."""
+        return self.restraint(np.ones(self.counts.shape, bool))
+
     @property
     def scales(self) -> Array:
         """The length of each coefficient's column."""
@@ -83,9 +95,9 @@ class Point(ABC):
     def information(self) -> Array: ...
 
     @property
-    def curvature(self) -> "Cholesky":
+    def curvature(self) -> Array:
         """What turns the gradient into a step."""
-        return self.factor
+        return self.information
 
     @cached_property
     def factor(self) -> "Cholesky":
@@ -95,13 +107,6 @@ class Point(ABC):
     @abstractmethod
     def leverages(self) -> Array:
         """Each pattern's share of the information. They add up to the number of coefficients."""
-
-    @abstractmethod
-    def restraint(self, alive: Array) -> Array:
-        """A matrix that is zero in just those directions which leave the `alive` cells as they are.
-
-        Its weights are of order one, whatever the counts and the fitted values.
-        """
 
 
 @dataclass(frozen=True, eq=False)

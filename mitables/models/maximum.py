@@ -97,7 +97,7 @@ class Maximum:
         if alive.all():
             return np.zeros(self._is_estimable.size, int)
         scales = likelihood.scales
-        holds, directions = np.linalg.eigh(self.point.restraint(alive) / np.outer(scales, scales))
+        holds, directions = np.linalg.eigh(likelihood.restraint(alive) / np.outer(scales, scales))
         flat = directions[:, holds < UNRESTRAINED]
         contrasts = self.contrasts / scales
         along = contrasts @ flat

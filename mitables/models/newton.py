@@ -7,19 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from mitables.errors import MitablesError
-from mitables.kernels.jit import Array, serial_blas
+from mitables.kernels.jit import Array, serial_blas, summing_kernel
 from mitables.models.likelihood import Cholesky, Point
 
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
 LONGEST_JUMP = 5.0  # in any log-odds, unless they are large already
-BRISK = 0.1  # while each step cuts the gain to this share, a new curvature is not worth its cost
+BRISK = 0.15  # while each step cuts the gain to this share, a new curvature is not worth its cost
 REMEMBERED = 20  # secants
 MOST_STALLS = 4  # steps that gain no more than rounding, and get no nearer
 SUFFICIENT = 1e-4  # Armijo's share of the gain that the slope promises
 # A step to the top of a parabola gains half of what the slope promises; along an exponential
 # tail, as under separation, it gains 0.63.
 TOO_SHORT = 0.6
+OVERSHOT = 0.3  # a step that had to be cut to this share calls for damping, as Levenberg's
+SETTLED = 0.01  # a gain so small that damping would only slow the last steps
 
 
 class ConvergenceError(MitablesError):
@@ -36,26 +38,36 @@ class Metric:
     It is a curvature, corrected by the latest secants as in L-BFGS.
     """
 
-    def __init__(self, curvature: Cholesky, held: Array | None = None) -> None:
+    def __init__(self, point: Point, held: Array | None = None) -> None:
         self._held = held
         self._secants: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED)
-        self.renew(curvature)
+        self.renew(point)
 
-    def renew(self, curvature: Cholesky) -> None:
-        self.curvature = curvature
+    def renew(self, point: Point, damping: float = 0.0) -> None:
+        """Take this point's curvature. Damping shortens steps where it is nearly flat."""
+        curvature = point.curvature
+        if damping:
+            curvature = curvature + damping * point.likelihood.spread
+        self.factor = Cholesky.of(curvature)
+        self._stretch = 1.0
         if self._held is not None:
-            direction = curvature.solve(self._held)
+            direction = self.factor.solve(self._held)
             # The cheapest way to move the held value by one.
             self.tangent = direction / (self._held @ direction)
 
     def forget(self) -> None:
         self._secants.clear()
 
-    def learn(self, move: Array, fall: Array) -> None:
-        """Take in that the gradient fell by so much over a move."""
+    def learn(self, move: Array, fall: Array, rescale: bool) -> None:
+        """Take in that the gradient fell by so much over a move.
+
+        With `rescale`, take it that the curvature has changed alike in other directions.
+        """
         bend = move @ fall
         if bend > 0:
             self._secants.append((move / math.sqrt(bend), fall / math.sqrt(bend)))
+            if rescale:
+                self._stretch = bend / (fall @ self.factor.solve(fall))
 
     def step(self, gradient: Array) -> Array:
         shares = []
@@ -63,10 +75,11 @@ class Metric:
             shares.append(move @ gradient)
             gradient = gradient - shares[-1] * fall
         if self._held is None:
-            step = self.curvature.solve(gradient)
+            step = self.factor.solve(gradient)
         else:
-            step = self.curvature.solve(gradient - self._held * (self.tangent @ gradient))
+            step = self.factor.solve(gradient - self._held * (self.tangent @ gradient))
             step -= self.tangent * (self._held @ step)
+        step *= self._stretch
         for move, fall in self._secants:
             step += (shares.pop() - fall @ step) * move
         return step
@@ -86,7 +99,7 @@ def maximise(start: Point, tolerance: float = 1e-14) -> Point:
     """Climb to the maximum, or towards the supremum, until a step would gain under `tolerance`."""
     if not math.isfinite(start.value):
         raise ConvergenceError
-    summit = climb(start, Metric(start.curvature), tolerance)
+    summit = climb(start, Metric(start), tolerance)
     last = start.likelihood.at(summit.point.coefficients + summit.step)
     return last if last.value >= summit.point.value - _rounding(summit.point) else summit.point
 
@@ -95,11 +108,12 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
     """Climb from a point whose value is finite, in the directions that the metric allows."""
     previous = least = math.inf
     stalls = 0
+    damping = 0.0
     for _ in range(MOST_STEPS):
         step = metric.step(point.gradient)
         gain = float(point.gradient @ step)
-        if abs(gain) > max(BRISK * previous, tolerance):
-            metric.renew(point.curvature)
+        if damping or abs(gain) > max(BRISK * previous, tolerance):
+            metric.renew(point, damping)
             if point.exact_curvature:
                 metric.forget()
             step = metric.step(point.gradient)
@@ -108,7 +122,7 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
             return Summit(point, step, gain)
         following = _search_line(point, step, gain)
         if following is None:
-            metric.renew(point.curvature)
+            metric.renew(point, damping)
             metric.forget()
             step = metric.step(point.gradient)
             gain = float(point.gradient @ step)
@@ -119,18 +133,27 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
         stalls += is_stalled
         least = min(least, gain)
         previous = gain
-        metric.learn(
-            following.coefficients - point.coefficients, point.gradient - following.gradient
-        )
+        move = following.coefficients - point.coefficients
+        metric.learn(move, point.gradient - following.gradient, point.exact_curvature)
+        share = move @ point.gradient / gain
+        if share < OVERSHOT and gain > NEARLY:  # add the curvature that was found missing
+            damping += (1 - share) * share * gain / (move @ point.likelihood.spread @ move)
+        else:
+            damping = damping / 10 if gain > SETTLED else 0.0
         point = following
     if not gain < NEARLY:
         raise ConvergenceError
     return Summit(point, np.zeros_like(step), 0.0)
 
 
-def longest_jump(point: Point) -> float:
-    """How far a log-odds may move at once: a leap can land where the curvature is all rounding."""
-    return max(LONGEST_JUMP, np.abs(point.linear).max() / 2)
+@summing_kernel
+def _longest_share(before: Array, after: Array) -> float:
+    """How much of a step may be taken: a leap can land where the curvature is all rounding."""
+    reach = jump = 0.0
+    for old, new in zip(before.ravel(), after.ravel()):  # noqa: B905 (numba has no `strict`)
+        reach = max(reach, abs(old))
+        jump = max(jump, abs(new - old))
+    return max(LONGEST_JUMP, reach / 2) / max(jump, 1e-100)
 
 
 def _rounding(point: Point) -> float:
@@ -146,13 +169,12 @@ def _search_line(point: Point, step: Array, gain: float) -> Point | None:
     if not 0 < gain < math.inf:
         return None
     following = along(1)
-    jump = np.abs(following.linear - point.linear).max()
-    longest = longest_jump(point) / max(jump, 1e-100)
+    longest = _longest_share(point.linear, following.linear)
     share = min(1.0, longest)
     if share < 1:
         following = along(share)
     noise = _rounding(point)
-    if following.value - point.value > TOO_SHORT * share * gain + noise:
+    if point.exact_curvature and following.value - point.value > TOO_SHORT * share * gain + noise:
         while 2 * share <= longest:
             further = along(2 * share)
             if not further.value > following.value:

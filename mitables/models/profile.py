@@ -11,7 +11,7 @@ PRECISE = 1e-5  # the gain left to a climb, most of which its last step is known
 ROUGH = 0.03  # the same, while the limit is still far off
 CLOSE = 3e-3  # a miss in the likelihood root, which one more Newton step squares
 NEWTON_TRIES = 8
-MOST_STAGES = 200
+MOST_STAGES = 30
 MOST_DOUBLINGS = 12  # beyond which the profile is taken to be flat
 
 
@@ -32,7 +32,9 @@ def profile(best: Point, contrast: Array, z: float) -> Profiled:
     estimate = float(contrast @ best.coefficients)
     outward = math.copysign(1, estimate)
     towards_zero = _Side(best, -outward * contrast)
-    zero = towards_zero.visit(abs(estimate))
+    zero = towards_zero.approach(abs(estimate))
+    if zero.distance < abs(estimate) and zero.root <= z:
+        raise ConvergenceError
     if zero.root > z:
         near = towards_zero.limit(z, 0, zero.distance)
     else:
@@ -60,9 +62,9 @@ class _Side:
     def __init__(self, best: Point, contrast: Array) -> None:
         self._best = best
         self._contrast = contrast
-        self._metric = Metric(best.curvature, contrast)
+        self._metric = Metric(best, contrast)
         tangent = self._metric.tangent
-        self._error = math.sqrt(contrast @ best.curvature.solve(contrast))
+        self._error = math.sqrt(contrast @ self._metric.factor.solve(contrast))
         self._stations = [_Station(0, best.coefficients, tangent, 0, 1 / self._error, True)]
 
     def limit(self, z: float, inner: float, outer: float) -> float:
@@ -99,7 +101,16 @@ class _Side:
         return math.inf
 
     def visit(self, distance: float, tolerance: float = PRECISE) -> _Station:
-        """Go there from the nearest station, in stages if it is too far for one leap."""
+        station = self.approach(distance, tolerance)
+        if station.distance != distance:
+            raise ConvergenceError
+        return station
+
+    def approach(self, distance: float, tolerance: float = PRECISE) -> _Station:
+        """Go there from the nearest station, in stages if it is too far for one leap.
+
+        It stops short where probabilities underflow, by which time the likelihood is negligible.
+        """
         origin = min(self._stations, key=lambda s: (abs(s.distance - distance), not s.is_precise))
         if origin.distance == distance and origin.is_precise:
             return origin
@@ -115,7 +126,7 @@ class _Side:
             stride = 2 * (target - origin.distance)
             origin = station
             target = distance if abs(stride) >= abs(distance - target) else target + stride
-        raise ConvergenceError
+        return origin
 
     def _leap(self, origin: _Station, distance: float, tolerance: float) -> _Station | None:
         move = (distance - origin.distance) * origin.tangent
@@ -126,7 +137,7 @@ class _Side:
         try:
             summit = climb(start, metric, tolerance)
         except ConvergenceError:
-            self._metric = Metric(self._best.curvature, self._contrast)
+            self._metric = Metric(self._best, self._contrast)
             return None
         fall = 2 * (self._best.value - summit.point.value) - summit.gain
         root = math.sqrt(max(fall, 0))

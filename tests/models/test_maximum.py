@@ -6,7 +6,8 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
 
 from mitables.models.columns import Columns
-from mitables.models.logit.likelihood import FirthLikelihood, LogitLikelihood
+from mitables.models.logit.firth import FirthLikelihood
+from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.maximum import Maximum
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
 

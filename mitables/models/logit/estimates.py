@@ -1,6 +1,5 @@
 """A logit's coefficients: by maximum likelihood, or by Firth's penalty under separation."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -11,14 +10,9 @@ import pandas as pd
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.likelihood import Point
-from mitables.models.logit.likelihood import FirthLikelihood
+from mitables.models.logit.firth import FirthLikelihood, firth_maximum
 from mitables.models.maximum import Maximum
-from mitables.models.newton import ConvergenceError, maximise
 from mitables.models.profile import profile as profile_of
-
-# Under separation the penalised likelihood can have a second peak, this far along the way to
-# infinity.
-FAR_START = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +24,10 @@ class Estimates:
 
     @classmethod
     def of(cls, maximum: Maximum, firth: bool) -> "Estimates":
-        is_penalised = firth or maximum.infinite.any()
-        return cls(maximum, _firth_maximum(maximum) if is_penalised else maximum.point)
+        is_separated = bool(maximum.infinite.any())
+        if firth or is_separated:
+            return cls(maximum, firth_maximum(maximum.point, is_separated))
+        return cls(maximum, maximum.point)
 
     @property
     def firth(self) -> bool:
@@ -90,17 +86,3 @@ class Estimates:
 
     def _by_class(self, flat: Array) -> Array:
         return flat.reshape(self.point.likelihood.counts.shape[1] - 1, -1)
-
-
-@serial_blas
-def _firth_maximum(maximum: Maximum) -> Point:
-    plain = maximum.point.likelihood
-    likelihood = FirthLikelihood(plain.columns, plain.counts, plain.offset)
-    if not maximum.infinite.any():
-        return maximise(likelihood.at(maximum.point.coefficients))
-    near = likelihood.start()
-    peaks = [maximise(likelihood.at(near))]
-    with suppress(ConvergenceError):  # the penalty may be all rounding out there
-        far = near + FAR_START * (maximum.point.coefficients - near)
-        peaks.append(maximise(likelihood.at(far)))
-    return max(peaks, key=lambda peak: round(peak.value, 8))

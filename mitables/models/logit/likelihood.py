@@ -1,4 +1,4 @@
-"""The likelihood of binary and multinomial logits on grouped counts, and Firth's penalty.
+"""The likelihood of binary and multinomial logits on grouped counts.
 
 Coefficients are flat, class by class, for every class but the first. The information is a sum
 over pairs of classes, a and b, of X′WX with the weights trials × p_a × p_b. No weight is found by
@@ -8,11 +8,11 @@ subtraction, so none is lost to rounding as a probability nears one.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from mitables.kernels.jit import Array, kernel
+from mitables.models.columns import DenseColumns
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 
 
@@ -33,15 +33,18 @@ class LogitLikelihood(Likelihood):
     def others(self) -> int:
         return self.counts.shape[1] - 1
 
+    @cached_property
+    def shifts(self) -> Array:
+        offset = np.zeros(len(self.counts)) if self.offset is None else self.offset
+        return np.array(offset, float)
+
     def at(self, coefficients: Array) -> "LogitPoint":
         return LogitPoint(self, coefficients)
 
     def start(self) -> Array:
         """The nearest that the columns come to the classes' overall log-odds."""
         totals = np.ones(len(self.counts)) @ self.counts + 0.5
-        wanted = np.tile(np.log(totals[1:] / totals[0]), (len(self.counts), 1))
-        if self.offset is not None:
-            wanted -= self.offset[:, None]
+        wanted = np.log(totals[1:] / totals[0]) - self.shifts[:, None]
         return Cholesky.of(self.columns.gram).solve(self.columns.sums(wanted).T).T.ravel()
 
     def start_near(self, other: Point) -> Array:
@@ -58,8 +61,20 @@ class LogitLikelihood(Likelihood):
     def contrasts(self, transform: Array) -> Array:
         return np.kron(np.eye(self.others), transform)
 
+    def restraint(self, alive: Array) -> Array:
+        even = alive / np.maximum(alive.sum(axis=1, keepdims=True), 1)
+        return self.information(even, np.ones(len(even)))
+
     def information(self, fitted: Array, trials: Array) -> Array:
         return _assemble(self.columns.grams(_pair_weights(fitted, trials)), self.others)
+
+
+@dataclass(frozen=True, eq=False)
+class _Evaluation:
+    linear: Array
+    fitted: Array
+    log_likelihood: float
+    score: Array | None = None  # if it came with the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +83,27 @@ class LogitPoint(Point):
     coefficients: Array
 
     @cached_property
-    def linear(self) -> Array:
-        return self.likelihood.columns.times(self.coefficients.reshape(self.likelihood.others, -1))
+    def _evaluation(self) -> _Evaluation:
+        of = self.likelihood
+        if of.others == 1 and isinstance(of.columns, DenseColumns):
+            return _Evaluation(
+                *_evaluate_in_one_pass(of.columns.values, self.coefficients, of.shifts, of.counts)
+            )
+        linear = of.columns.times(self.coefficients.reshape(of.others, -1))
+        evaluate = _evaluate_binary if of.others == 1 else _evaluate
+        return _Evaluation(linear, *evaluate(linear, of.shifts, of.counts))
 
-    @cached_property
-    def _evaluated(self) -> tuple[Array, float]:
-        offset = self.likelihood.offset
-        log_odds = self.linear if offset is None else self.linear + offset[:, None]
-        evaluate = _evaluate_binary if self.likelihood.others == 1 else _evaluate
-        return evaluate(log_odds, self.likelihood.counts)
+    @property
+    def linear(self) -> Array:
+        return self._evaluation.linear
 
     @property
     def fitted(self) -> Array:
-        fitted, _ = self._evaluated
-        return fitted
+        return self._evaluation.fitted
 
     @property
     def log_likelihood(self) -> float:
-        _, log_likelihood = self._evaluated
-        return log_likelihood
+        return self._evaluation.log_likelihood
 
     @cached_property
     def value(self) -> float:
@@ -95,7 +112,10 @@ class LogitPoint(Point):
 
     @cached_property
     def gradient(self) -> Array:
-        return self._score(self.likelihood.counts) - self.likelihood.ridge * self.coefficients
+        score = self._evaluation.score
+        if score is None:
+            score = self._score(self.likelihood.counts)
+        return score - self.likelihood.ridge * self.coefficients
 
     @cached_property
     def information(self) -> Array:
@@ -106,10 +126,6 @@ class LogitPoint(Point):
     @property
     def leverages(self) -> Array:
         return self._pair_leverages.sum(axis=1)
-
-    def restraint(self, alive: Array) -> Array:
-        even = alive / np.maximum(alive.sum(axis=1, keepdims=True), 1)
-        return self.likelihood.information(even, np.ones(len(even)))
 
     def _score(self, counts: Array) -> Array:
         return self.likelihood.columns.sums(_residuals(counts, self.fitted)).ravel()
@@ -122,37 +138,8 @@ class LogitPoint(Point):
         return variances * _pair_weights(self.fitted, self.likelihood.trials)
 
 
-class FirthLikelihood(LogitLikelihood):
-    """With half the log-determinant of the information added."""
-
-    def at(self, coefficients: Array) -> "FirthPoint":
-        return FirthPoint(self, coefficients)
-
-
-class FirthPoint(LogitPoint):
-    exact_curvature: ClassVar[bool] = False
-
-    @cached_property
-    def value(self) -> float:
-        return self.log_likelihood + self.factor.log_determinant / 2
-
-    @cached_property
-    def gradient(self) -> Array:
-        return self._score(_augmented(self.likelihood.counts, self._pair_leverages))
-
-    @cached_property
-    def curvature(self) -> Cholesky:
-        """As if the leverages stood still, when the penalty acts like extra trials.
-
-        This is exact for a saturated model, and always leads uphill.
-        """
-        of = self.likelihood
-        extra = np.maximum(self.leverages, 0) * (of.others + 1) / (2 * of.others)
-        return Cholesky.of(of.information(self.fitted, of.trials + extra))
-
-
 @kernel
-def _evaluate(log_odds: Array, counts: Array) -> tuple[Array, float]:
+def _evaluate(linear: Array, offset: Array, counts: Array) -> tuple[Array, float]:
     """The probabilities and the log-likelihood."""
     rows, classes = counts.shape
     fitted = np.empty((rows, classes))
@@ -161,12 +148,12 @@ def _evaluate(log_odds: Array, counts: Array) -> tuple[Array, float]:
         top = 0.0
         likeliest = 0
         for c in range(1, classes):
-            if log_odds[row, c - 1] > top:
-                top = log_odds[row, c - 1]
+            if linear[row, c - 1] + offset[row] > top:
+                top = linear[row, c - 1] + offset[row]
                 likeliest = c
         rest = trials = own = 0.0
         for c in range(classes):
-            below = (log_odds[row, c - 1] if c else 0.0) - top
+            below = (linear[row, c - 1] + offset[row] if c else 0.0) - top
             fitted[row, c] = math.exp(below)
             rest += 0.0 if c == likeliest else fitted[row, c]
             trials += counts[row, c]
@@ -178,7 +165,7 @@ def _evaluate(log_odds: Array, counts: Array) -> tuple[Array, float]:
 
 
 @kernel
-def _evaluate_binary(log_odds: Array, counts: Array) -> tuple[Array, float]:
+def _evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array, float]:
     """`_evaluate` for two classes. Single cases share one logarithm, which halves the cost."""
     fitted = np.empty((len(counts), 2))
     log_likelihood = 0.0
@@ -186,8 +173,9 @@ def _evaluate_binary(log_odds: Array, counts: Array) -> tuple[Array, float]:
         product = 1.0
         part = 0.0
         for row in range(first, min(first + 512, len(counts))):
-            size = abs(log_odds[row, 0])
-            likelier = int(log_odds[row, 0] > 0)
+            log_odds = linear[row, 0] + offset[row]
+            size = abs(log_odds)
+            likelier = int(log_odds > 0)
             odds = math.exp(-size)
             share = 1 / (1 + odds)
             fitted[row, likelier] = share
@@ -200,6 +188,29 @@ def _evaluate_binary(log_odds: Array, counts: Array) -> tuple[Array, float]:
                 part -= trials * math.log1p(odds)
         log_likelihood += part - math.log(product)
     return fitted, log_likelihood
+
+
+@kernel
+def _evaluate_in_one_pass(
+    design: Array, coefficients: Array, offset: Array, counts: Array
+) -> tuple[Array, Array, float, Array]:
+    """A binary logit's `_Evaluation`. Each batch of rows is used again while it is in the cache."""
+    rows, width = design.shape
+    linear = np.empty((rows, 1))
+    fitted = np.empty((rows, 2))
+    score = np.zeros(width)
+    log_likelihood = 0.0
+    for first in range(0, rows, 128):
+        batch = slice(first, first + 128)
+        x = design[batch]
+        linear[batch, 0] = x @ coefficients
+        shares, part = _evaluate_binary(linear[batch], offset[batch], counts[batch])
+        score += _residuals(counts[batch], shares).ravel() @ x
+        log_likelihood += part
+        for row in range(len(x)):
+            fitted[first + row, 0] = shares[row, 0]
+            fitted[first + row, 1] = shares[row, 1]
+    return linear, fitted, log_likelihood, score
 
 
 @kernel
@@ -231,19 +242,6 @@ def _pair_weights(fitted: Array, trials: Array) -> Array:
             for row in range(rows):
                 weights[row, pair] = trials[row] * fitted[row, a] * fitted[row, b]
     return weights
-
-
-@kernel
-def _augmented(counts: Array, pair_leverages: Array) -> Array:
-    """Counts whose score is Firth's: each class gains half the leverage of each of its pairs."""
-    augmented = counts.copy()
-    for a in range(1, counts.shape[1]):
-        for b in range(a):
-            pair = a * (a - 1) // 2 + b
-            for row in range(len(counts)):
-                augmented[row, a] += pair_leverages[row, pair] / 2
-                augmented[row, b] += pair_leverages[row, pair] / 2
-    return augmented
 
 
 @kernel

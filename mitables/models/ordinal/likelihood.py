@@ -52,6 +52,13 @@ class CumulativeLikelihood(Likelihood):
         contrasts[self.cuts :, self.cuts :] = transform[1:, 1:]
         return contrasts
 
+    def restraint(self, alive: Array) -> Array:
+        """A cut is held in place if it has a living cell on each side."""
+        some_below = np.logical_or.accumulate(alive, axis=1)[:, :-1]
+        some_above = np.logical_or.accumulate(alive[:, ::-1], axis=1)[:, -2::-1]
+        held = (some_below & some_above).astype(float)
+        return self.information(held, np.zeros(self.cuts - 1))
+
     def information(self, own: Array, between: Array) -> Array:
         """From weights [pattern, cut] on each cut's log-odds, and on the gaps between cuts."""
         gaps = np.diff(np.eye(self.cuts), axis=0)
@@ -135,13 +142,6 @@ class CumulativePoint(Point):
         of_gaps = np.diag(np.diff(np.diff(thresholds, axis=0), axis=1))
         own, between = self._weights
         return (own * of_cuts).sum(axis=1) + between @ of_gaps
-
-    def restraint(self, alive: Array) -> Array:
-        """A cut is held in place if it has a living cell on each side."""
-        some_below = np.logical_or.accumulate(alive, axis=1)[:, :-1]
-        some_above = np.logical_or.accumulate(alive[:, ::-1], axis=1)[:, -2::-1]
-        held = (some_below & some_above).astype(float)
-        return self.likelihood.information(held, np.zeros(self.likelihood.cuts - 1))
 
     @property
     def _gap_odds(self) -> Array:
