@@ -112,7 +112,8 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
     for _ in range(MOST_STEPS):
         step = metric.step(point.gradient)
         gain = float(point.gradient @ step)
-        if damping or abs(gain) > max(BRISK * previous, tolerance):
+        is_slow = bool(damping) or abs(gain) > max(BRISK * previous, tolerance)
+        if is_slow:
             metric.renew(point, damping)
             if point.exact_curvature:
                 metric.forget()
@@ -120,7 +121,7 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
             gain = float(point.gradient @ step)
         if abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY):
             return Summit(point, step, gain)
-        following = _search_line(point, step, gain)
+        following = _search_line(point, step, gain, may_extend=is_slow and point.exact_curvature)
         if following is None:
             metric.renew(point, damping)
             metric.forget()
@@ -129,14 +130,14 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
             following = _search_line(point, step, gain)
         if following is None:
             break
-        is_stalled = gain > least / 2 and following.value - point.value <= _rounding(point)
-        stalls += is_stalled
+        if gain > least / 2 and following.value - point.value <= _rounding(point):
+            stalls += 1
         least = min(least, gain)
         previous = gain
         move = following.coefficients - point.coefficients
         metric.learn(move, point.gradient - following.gradient, point.exact_curvature)
         share = move @ point.gradient / gain
-        if share < OVERSHOT and gain > NEARLY:  # add the curvature that was found missing
+        if 0 < share < OVERSHOT and gain > NEARLY:  # add the curvature that was found missing
             damping += (1 - share) * share * gain / (move @ point.likelihood.spread @ move)
         else:
             damping = damping / 10 if gain > SETTLED else 0.0
@@ -160,7 +161,7 @@ def _rounding(point: Point) -> float:
     return 1e-13 * (abs(point.value) + 1)
 
 
-def _search_line(point: Point, step: Array, gain: float) -> Point | None:
+def _search_line(point: Point, step: Array, gain: float, may_extend: bool = False) -> Point | None:
     """A higher point along the step, or None if rounding hides any gain."""
 
     def along(share: float) -> Point:
@@ -174,7 +175,7 @@ def _search_line(point: Point, step: Array, gain: float) -> Point | None:
     if share < 1:
         following = along(share)
     noise = _rounding(point)
-    if point.exact_curvature and following.value - point.value > TOO_SHORT * share * gain + noise:
+    if may_extend and following.value - point.value > TOO_SHORT * share * gain + noise:
         while 2 * share <= longest:
             further = along(2 * share)
             if not further.value > following.value:

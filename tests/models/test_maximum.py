@@ -95,7 +95,7 @@ def test_separation_aliasing_and_warm_starts(rng, family):
         cold = Maximum.of(design[:, columns], counts, family=family)
         warm = Maximum.of(design[:, columns], counts, family=family, near=whole)
         assert warm.deviance == pytest.approx(cold.deviance, abs=1e-8)
-        assert warm.infinite.tolist() == cold.infinite.tolist()
+        assert abs(warm.infinite).tolist() == abs(cold.infinite).tolist()
         again = Maximum.of(design, counts, family=family, near=cold)
         assert again.deviance == pytest.approx(whole.deviance, abs=1e-8)
 

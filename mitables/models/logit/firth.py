@@ -18,7 +18,8 @@ from mitables.models.newton import ConvergenceError, maximise
 # Under separation the penalised likelihood can have several peaks. Plain fits to counts with these
 # shares of the average leverage added are starts near the data, and further towards infinity.
 STARTS = (1, 0.1, 0.01)
-LEAST_PIVOT = 1e-9  # below this share of its diagonal, a Cholesky pivot has too few digits left
+MOST_INFLATION = 1e9  # of a variance, beyond which cross-products have too few digits left
+MOST_RETREATS = 20
 
 
 @serial_blas
@@ -27,16 +28,26 @@ def firth_maximum(plain: Point, is_separated: bool) -> Point:
     of = plain.likelihood
     likelihood = FirthLikelihood(of.columns, of.counts, of.offset)
     if not is_separated:
-        return maximise(likelihood.at(plain.coefficients))
+        return maximise(_within_reach(likelihood, plain.coefficients))
     peaks = []
     coefficients = likelihood.start()
     for share in STARTS:
         with suppress(ConvergenceError):
             coefficients = maximise(likelihood.smoothed(share).at(coefficients), 1e-3).coefficients
-            peaks.append(maximise(likelihood.at(coefficients), 1e-8))
+            peaks.append(maximise(_within_reach(likelihood, coefficients), 1e-8))
     if not peaks:
         raise ConvergenceError
     return maximise(max(peaks, key=lambda peak: round(peak.value, 5)), 1e-16)
+
+
+def _within_reach(likelihood: Likelihood, coefficients: Array) -> Point:
+    """Retreat from log-odds so large that the information underflows."""
+    for _ in range(MOST_RETREATS):
+        point = likelihood.at(coefficients)
+        if np.isfinite(point.value):
+            return point
+        coefficients = coefficients / 2
+    raise ConvergenceError
 
 
 class FirthLikelihood(LogitLikelihood):
@@ -94,8 +105,9 @@ class FirthPoint(LogitPoint):
         """From a QR of the weighted design, if the weights differ too much for cross-products."""
         from scipy.linalg import qr
 
-        pivots = np.diag(self.factor.lower) ** 2
-        if (pivots > LEAST_PIVOT * np.diag(self.information)).all():
+        with np.errstate(over="ignore", invalid="ignore"):
+            inflation = np.diag(self.factor.inverse) * np.diag(self.information)
+        if not self.factor.singular and (inflation < MOST_INFLATION).all():
             return None
         of = self.likelihood
         identity = np.eye(of.others + 1)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel
+from mitables.kernels.jit import Array, kernel, summing_kernel
 from mitables.models.columns import DenseColumns
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 
@@ -190,7 +190,7 @@ def _evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array
     return fitted, log_likelihood
 
 
-@kernel
+@summing_kernel
 def _evaluate_in_one_pass(
     design: Array, coefficients: Array, offset: Array, counts: Array
 ) -> tuple[Array, Array, float, Array]:
@@ -203,7 +203,11 @@ def _evaluate_in_one_pass(
     for first in range(0, rows, 128):
         batch = slice(first, first + 128)
         x = design[batch]
-        linear[batch, 0] = x @ coefficients
+        for row in range(len(x)):
+            total = 0.0
+            for column in range(width):
+                total += x[row, column] * coefficients[column]
+            linear[first + row, 0] = total
         shares, part = _evaluate_binary(linear[batch], offset[batch], counts[batch])
         score += _residuals(counts[batch], shares).ravel() @ x
         log_likelihood += part
