@@ -138,7 +138,7 @@ def _marks(values: Array, scale: Scale | None) -> list[Hashable]:
     if scale is None or scale.numeric:
         return number_marks(values if scale is None else np.array(scale.scores))
     marks = text_marks(scale.known_levels)
-    if scale.labels_are_numbers and scale.implied:
+    if scale.implied and scale.labels_are_numbers:
         far = number_marks(np.array(scale.scores))
         marks = [
             level for level, x in zip(scale.levels, scale.scores or (), strict=True) if x in far
@@ -155,7 +155,8 @@ def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encode
         encoding.code_small_integers(values, encoded.codes, targets, found)
 
     def run(block: NumberBlock) -> None:
-        matrix = np.asarray(block.columns)
+        columns = block.columns
+        matrix = columns if isinstance(columns, np.ndarray) else columns.to_numpy()
         if matrix.flags.f_contiguous:
             code(matrix.T, block.targets)
             return

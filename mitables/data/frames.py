@@ -20,7 +20,7 @@ _KERNEL_TYPES = {np.dtype(code) for code in "bBhHiIlqfd"}
 BLOCK_BYTES = 1 << 22  # the most that is copied at once, where columns are stored apart
 ROW_MAJOR_COLUMNS = 64  # so that a cache line of a row-major matrix is read once
 FEW_COLUMNS = 8  # up to this many are quicker taken out one by one
-VERY_WIDE = 500  # columns
+VERY_WIDE = 250  # columns
 
 
 class Factorized(NamedTuple):
@@ -104,14 +104,20 @@ class PandasFrame:
             numeric, _ = self.blocks(others)
             return numeric, [CategoricalBlock(d, codes, targets[p]) for d, p, codes in alike]
         numeric = []
-        alone: dict[int, pd.Categorical] = {}
+        categorical: list[int] = []
         for dtype, run in self._runs(wanted, targets[wanted]):
             if isinstance(dtype, pd.CategoricalDtype):
-                columns = self.native.iloc[:, run].items()
-                alone.update(zip(targets[run], (c.array for _, c in columns), strict=True))
+                categorical += range(run.start, run.stop)
             elif dtype in _KERNEL_TYPES:
-                numeric += self._number_blocks(run, targets[run])
-        return numeric, _blocks_of(alone)[1]
+                numeric += self._number_blocks(run, targets[run], dtype.itemsize)
+        return numeric, _blocks_of(self._arrays(categorical, targets))[1]
+
+    def _arrays(self, positions: list[int], targets: Array) -> dict[int, Any]:
+        """By target. Walking along the frame is three times as quick as picking columns out."""
+        if 3 * len(positions) < targets.size:
+            return {targets[position]: self.column(position) for position in positions}
+        arrays = [column.array for _, column in self.native.items()]
+        return {targets[position]: arrays[position] for position in positions}
 
     def _runs(self, wanted: Array, targets: Array) -> list[tuple[Any, slice]]:
         """Columns that are neighbours here and where they are wanted, and have one sort of type."""
@@ -121,14 +127,15 @@ class PandasFrame:
         edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), wanted.size]
         return [(dtypes[a], slice(wanted[a], wanted[b - 1] + 1)) for a, b in pairwise(edges)]
 
-    def _number_blocks(self, run: slice, targets: Array) -> list[NumberBlock]:
-        first = self.column(run.start)
+    def _number_blocks(self, run: slice, targets: Array, itemsize: int) -> list[NumberBlock]:
         if targets.size == 1:
-            return [NumberBlock(first[:, None], targets)]
-        width = BLOCK_BYTES // max(first.nbytes, 1)
-        if not first.flags.c_contiguous:
-            width = max(width, ROW_MAJOR_COLUMNS)
+            return [NumberBlock(self.column(run.start)[:, None], targets)]
         columns = self.native.iloc[:, run]
+        width = BLOCK_BYTES // max(itemsize * len(self), 1)
+        if width >= targets.size:
+            return [NumberBlock(columns, targets)]
+        if not self.column(run.start).flags.c_contiguous:
+            width = max(width, ROW_MAJOR_COLUMNS)
         return [NumberBlock(columns.iloc[:, s], targets[s]) for s in spans(targets.size, width)]
 
     def with_columns(self, columns: Mapping[int, pd.Categorical]) -> pd.DataFrame:

@@ -23,6 +23,9 @@ MOST_DIGIT_LABELS = 30  # up to this many labels such as "7" and "12" are taken 
 LEAST_CODE_SHARE = 0.05  # of labels such as "PC 17599" among digits; slips of the hand are rarer
 
 _LOOKS_NUMERIC = re.compile(r"[-+−<>]?\s?[$€£]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[%$€£]?")
+_LOOKS_LIKE_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[ T]\d.*)?"
+)
 _LETTERED_CODE = re.compile(r"[A-Z][^a-z]*\d[^a-z]*")
 
 
@@ -94,8 +97,14 @@ def _warn_of_near_misses(name: Hashable, levels: Sequence[Any]) -> None:
 
 
 def _check_not_numbers(name: Hashable, labels: Sequence[Any], rows: int) -> None:
-    """Catch a numeric column that a decimal comma or a stray word has turned into text."""
+    """Catch dates left as text, and numbers that a decimal comma or a stray word made text."""
     texts = [label for label in labels if isinstance(label, str)]
+    if len(texts) > MOST_NUMERIC_LEVELS and all(map(_LOOKS_LIKE_DATE.fullmatch, texts)):
+        warn(
+            f"Column {name!r} holds dates as text, such as {texts[0]!r}, so they are labels with "
+            "no order. To make them a scale, convert it with pd.to_datetime."
+        )
+        return
     strays = [text for text in texts if not _LOOKS_NUMERIC.fullmatch(text)]
     numbers = len(texts) - len(strays)
     if numbers <= len(strays):

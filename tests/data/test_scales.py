@@ -178,3 +178,9 @@ def test_narrow_floats_in_other_storage(dtype):
 def test_a_number_that_is_nearly_whole_keeps_its_level():
     values = [-1, 1e-20, 1 + 2**-52, 1]
     assert mt.xtabs("~ x", pl.DataFrame({"x": np.array(values)})).levels["x"] == sorted(values)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y %H:%M"])
+def test_dates_left_as_text_get_a_warning(spelling):
+    with pytest.warns(mt.MitablesWarning, match="pd.to_datetime"):
+        assert mt.xtabs("~ x", ramp(DAYS.strftime(spelling))).shape == (40,)
