@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel, summing_kernel
-from mitables.models.columns import DenseColumns
+from mitables.kernels.jit import Array, kernel
+from mitables.models.columns import CACHED_VALUES, DenseColumns
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 
 
@@ -85,7 +85,7 @@ class LogitPoint(Point):
     @cached_property
     def _evaluation(self) -> _Evaluation:
         of = self.likelihood
-        if of.others == 1 and isinstance(of.columns, DenseColumns):
+        if of.others == 1 and of.columns.width and isinstance(of.columns, DenseColumns):
             return _Evaluation(
                 *_evaluate_in_one_pass(of.columns.values, self.coefficients, of.shifts, of.counts)
             )
@@ -190,7 +190,7 @@ def _evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array
     return fitted, log_likelihood
 
 
-@summing_kernel
+@kernel
 def _evaluate_in_one_pass(
     design: Array, coefficients: Array, offset: Array, counts: Array
 ) -> tuple[Array, Array, float, Array]:
@@ -200,14 +200,11 @@ def _evaluate_in_one_pass(
     fitted = np.empty((rows, 2))
     score = np.zeros(width)
     log_likelihood = 0.0
-    for first in range(0, rows, 128):
-        batch = slice(first, first + 128)
+    size = CACHED_VALUES // (width + 1) + 1
+    for first in range(0, rows, size):
+        batch = slice(first, first + size)
         x = design[batch]
-        for row in range(len(x)):
-            total = 0.0
-            for column in range(width):
-                total += x[row, column] * coefficients[column]
-            linear[first + row, 0] = total
+        np.dot(x, coefficients, linear.reshape(rows)[batch])
         shares, part = _evaluate_binary(linear[batch], offset[batch], counts[batch])
         score += _residuals(counts[batch], shares).ravel() @ x
         log_likelihood += part
