@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mitables.data.column import clock_of, read_column
-from mitables.data.frames import ROW_MAJOR_COLUMNS, CategoricalBlock, NumberBlock
+from mitables.data.frames import ROW_MAJOR_COLUMNS, CategoricalBlock, NumberBlock, take
 from mitables.data.labels import read_categories
 from mitables.data.marks import number_marks, text_marks, warn_of_marks
 from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale, code_type
@@ -115,13 +115,14 @@ def encode(source: Source, columns: Sequence[int], as_levels: Collection[int] = 
     targets = np.full(len(source.names.labels), -1)
     targets[columns] = np.arange(len(columns))
     numeric, categorical = source.frame.blocks(targets)
-    _encode_small_integers(numeric, source.kept, encoded)
+    at_hand = _encode_small_integers(numeric, source.kept, encoded)
     _encode_categoricals(categorical, source.kept, encoded, source.labels(columns))
 
     if rest := [j for j, scale in enumerate(encoded.scales) if scale is None]:
 
         def encode_alone(j: int) -> None:
-            values, name = source.column(columns[j]), source.names.labels[columns[j]]
+            values = take(at_hand[j], source.kept) if j in at_hand else source.column(columns[j])
+            name = source.names.labels[columns[j]]
             codes, scale = read_column(name, values, columns[j] in as_levels)
             encoded.put(j, codes, scale)
             if (clock := clock_of(values) if scale is None else scale.clock) is not None:
@@ -146,7 +147,11 @@ def _marks(values: Array, scale: Scale | None) -> list[Hashable]:
     return [mark for mark in marks if (values == scale.levels.index(mark)).any()]
 
 
-def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encoded: Encoded) -> None:
+def _encode_small_integers(
+    blocks: list[NumberBlock], kept: Array | None, encoded: Encoded
+) -> dict[int, Array]:
+    """Returns views of columns that are other numbers, to save taking them out again."""
+    at_hand = {}
     found = np.zeros((len(encoded.scales), 3), np.int64)
 
     def code(values: Array, targets: Array) -> None:
@@ -159,17 +164,24 @@ def _encode_small_integers(blocks: list[NumberBlock], kept: Array | None, encode
         matrix = columns if isinstance(columns, np.ndarray) else columns.to_numpy()
         if matrix.flags.f_contiguous:
             code(matrix.T, block.targets)
-            return
-        for span in spans(block.targets.size, ROW_MAJOR_COLUMNS):
+        else:
+            code_row_major(matrix, block.targets)
+        if not matrix.flags.writeable:  # a copy would be writeable, and is not worth its memory
+            for place in np.flatnonzero(found[block.targets, 1] == 0).tolist():
+                at_hand[block.targets[place]] = matrix[:, place]
+
+    def code_row_major(matrix: Array, targets: Array) -> None:
+        for span in spans(targets.size, ROW_MAJOR_COLUMNS):
             places = np.arange(span.start, span.stop)
             gathered = np.empty((places.size, len(matrix)), matrix.dtype)
             encoding.gather_columns(matrix, places, gathered)
-            code(gathered, block.targets[span])
+            code(gathered, targets[span])
 
     values = sum(block.targets.size for block in blocks) * encoded.codes.shape[1]
     map_threads(run, blocks, values * (values > LONG * len(blocks)))
     if blocks:
         encoded.scales = list(map(_integer_scale, *found.T.tolist()))
+    return at_hand
 
 
 @lru_cache(maxsize=4096)
