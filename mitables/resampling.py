@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mitables.data.source import Origin
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
 from mitables.tables.cells import sum_by
@@ -9,8 +10,8 @@ from mitables.tables.cells import sum_by
 MOST_EXPANDED = 10**7
 
 
-def check_cases(counts: Array, purpose: str) -> None:
-    if counts.dtype.kind == "f":
+def check_cases(origin: Origin, purpose: str) -> None:
+    if not origin.are_cases:
         raise DataError(
             f"The counts are not whole numbers, and {purpose} works on cases. Give counts of cases."
         )
@@ -18,7 +19,6 @@ def check_cases(counts: Array, purpose: str) -> None:
 
 def expand(counts: Array, purpose: str) -> Array:
     """The row of each case that the counts stand for."""
-    check_cases(counts, purpose)
     if counts.sum() > max(MOST_EXPANDED, counts.size):
         raise DataError(
             f"The counts stand for {counts.sum():,} cases, and {purpose} expands at most "

@@ -14,7 +14,7 @@ from mitables.data.replay import translation
 from mitables.data.scale import Scale
 from mitables.errors import check_choice
 from mitables.extras import require
-from mitables.formula.formula import Names, quote
+from mitables.formula.names import Names, quote
 from mitables.kernels.jit import Array
 from mitables.selection.select import mi_select
 

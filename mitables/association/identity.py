@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from mitables.association.split import split
+from mitables.data.read import read
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError, check_choice, check_probability, check_whole
-from mitables.formula.formula import Formula
+from mitables.formula.formula import Grammar, Left
 from mitables.inference.independence import MITest, Triple, independence_test
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import map_threads, serial_blas
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary, counted, in_words
-from mitables.tables.table import Cells
-from mitables.tables.xtabs import count_column_of, names_of, read_data, tabulate
+from mitables.tables.cells import Cells
+from mitables.tables.xtabs import tabulate
 
+GRAMMAR = Grammar("mi_identity", Left.OPTIONAL_RESPONSE, given=True)
 MOST_VARIABLES = 25
 
 Splitter = Callable[[int, int, frozenset[int]], tuple[MITest, MITest, MITest]]
@@ -149,15 +151,12 @@ def mi_identity(
     >>> identity.terms.deviance.round(2).tolist()
     [855.32, 20.2, 1.53]
     """
-    read = read_data(data, freq)
-    parsed = Formula(formula, names_of(read))
-    left, right, given = parsed.resolve(count_column_of(read))
-    lead = [parsed.response(left)] if parsed.has_left else []
-    if len(lead) + len(right.columns) < 2:
+    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins)
+    query = dataset.query
+    if len(query.left) + len(query.right) < 2:
         raise FormulaError(f'{formula!r} needs two variables or more, as in "y ~ a + b".')
-    as_levels = left.categorical | right.categorical | given.categorical
-    table = tabulate(read, [*lead, *given.columns, *right.columns], as_levels, na, bins)
-    return identity_of(table._cells, bool(lead), len(given.columns), order, alpha, seed)
+    cells = tabulate(dataset, range(len(query.columns)))
+    return identity_of(cells, bool(query.left), len(query.given), order, alpha, seed)
 
 
 @serial_blas

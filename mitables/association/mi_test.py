@@ -63,7 +63,7 @@ def association_test(
     pattern, null = read_association(cells, x, y, odds_ratio, against)
     if triple.z:
         null += f" at every level of {in_words(triple.names(triple.z))}"
-    whole = cells.counts.dtype.kind == "i"
+    whole = cells.origin.are_cases
     deviance, df, log_pvalue, method = stated_fit(
         cells, x, y, triple.z, pattern, method if whole else "chi2", seed
     )

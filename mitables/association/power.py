@@ -11,12 +11,13 @@ from scipy import special
 from mitables.association.mi_test import association_test
 from mitables.association.stated import project, read_association
 from mitables.data.source import Freq
+from mitables.data.weights import Weighting
 from mitables.errors import DataError, MitablesError, check_probability, check_whole
 from mitables.inference.independence import MITest, Triple, independence_test
 from mitables.models.loglinear.layers import Layers
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary
-from mitables.tables.table import Cells
+from mitables.tables.cells import Cells
 
 AMPLE_EXPECTED = 25  # from here on in every cell, G² is noncentral χ²
 MOST_SEARCHES = 12
@@ -74,9 +75,8 @@ class _Study:
         for run in range(self.runs):
             counts = rng.multinomial(n, shares)
             if (key := counts.tobytes()) not in known:
-                sample = replace(
-                    cells, codes=cells.codes.compress(counts > 0, axis=1), counts=counts[counts > 0]
-                )
+                codes = cells.codes.compress(counts > 0, axis=1)
+                sample = Cells(cells.names, cells.scales, codes, counts[counts > 0])
                 known[key] = self.test(replace(self.triple, cells=sample), "auto", run).pvalue
             rejected += known[key] <= self.alpha
         return rejected / self.runs
@@ -180,7 +180,6 @@ def _with_odds_ratio(triple: Triple, odds_ratio: Any) -> Triple:
         np.hstack([codes, cells.codes[:, fixed]]),
         np.append(fit.fitted, cells.counts[fixed]),
     )
-    scaled = Cells.count(
-        cells.names, cells.scales, np.ascontiguousarray(codes), counts, cells.origin
-    )
+    origin = replace(cells.origin, weighting=Weighting.AMOUNTS)
+    scaled = Cells.count(cells.names, cells.scales, np.ascontiguousarray(codes), counts, origin)
     return replace(triple, cells=scaled)

@@ -46,7 +46,7 @@ class Split:
         design = layers.design(associated=True)
         fit = layers.fit(design)
         fitted, deviance = layers.spread(fit.fitted), min(fit.deviance, cmi.deviance)
-        textbook = method == "chi2" or counts.dtype.kind == "f"
+        textbook = method == "chi2" or not triple.cells.origin.are_cases
         if fit.df:
             interaction = replace(interaction, deviance=deviance, df=fit.df)
             if textbook or fit.chi2_is_accurate:

@@ -11,7 +11,8 @@ from mitables.kernels.jit import Array
 from mitables.models.loglinear.conditional import stated_association_log_pvalue
 from mitables.models.loglinear.estimate import Estimate
 from mitables.models.loglinear.layers import Layers
-from mitables.tables.table import Cells, Table, level_code
+from mitables.tables.cells import Cells
+from mitables.tables.table import Table, cells_of, level_code
 
 
 def read_association(
@@ -21,7 +22,7 @@ def read_association(
     if odds_ratio is not None and against is not None:
         raise MitablesError("Pass either odds_ratio or against, not both.")
     pair = cells.margin([x, y])
-    (first, second), counts = pair.names, Table(pair).to_numpy()
+    (first, second), counts = pair.names, pair.dense()
     if against is None:
         pattern = _with_odds_ratios(odds_ratio, pair)
         kind = "the odds ratio" if counts.shape == (2, 2) else "every local odds ratio"
@@ -65,12 +66,12 @@ def _aligned(against: Any, pair: Cells) -> Array:
         if against.index.name == names[1] or against.columns.name == names[0]:
             against = against.T
         against = Table(against, dict(zip(names, against.axes, strict=True)))
-    stated = against.margin(*pair.names)
+    stated = cells_of(against.margin(*pair.names))
     places = [
         [level_code(name, theirs, level) for level in ours.levels]
-        for name, ours, theirs in zip(pair.names, pair.scales, stated._cells.scales, strict=True)
+        for name, ours, theirs in zip(pair.names, pair.scales, stated.scales, strict=True)
     ]
-    return stated.to_numpy()[np.ix_(*places)].astype(float)
+    return stated.dense()[np.ix_(*places)].astype(float)
 
 
 def project(layers: Layers, cells: Cells, x: int, y: int, pattern: Array) -> Estimate:

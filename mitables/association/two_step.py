@@ -100,7 +100,7 @@ class TwoStepTest(Result):
                 ratios, errors = a * d / (b * c), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
             figures["odds_ratio"] = ratios
             figures["conf_low"], figures["conf_high"] = self._interval(ratios, errors)
-        return pd.concat([Table(margin)._frame(margin.codes), pd.DataFrame(figures)], axis=1)
+        return pd.concat([margin.frame(margin.codes), pd.DataFrame(figures)], axis=1)
 
     @property
     def mantel_haenszel(self) -> CommonOddsRatio:

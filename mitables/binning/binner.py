@@ -14,7 +14,7 @@ from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals, are_times, fixed_intervals, numbers_to_bin
 from mitables.data.scale import Scale
 from mitables.errors import DataError, check_choice
-from mitables.formula.formula import quote
+from mitables.formula.names import quote
 from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array, map_threads
 

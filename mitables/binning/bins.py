@@ -1,7 +1,7 @@
 """`discretize`, and the bins that it learns."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,18 +10,23 @@ import pandas as pd
 
 from mitables.binning.binner import METHODS, Binned, bin_columns, check_bins, read_response
 from mitables.binning.sorted_column import Response
-from mitables.data.encode import encode, encode_cases
+from mitables.data.decode import decode
+from mitables.data.derive import with_derived
+from mitables.data.encode import encode
 from mitables.data.groups import Groups
-from mitables.data.intervals import Intervals, binning_rules, numbers_to_bin
+from mitables.data.intervals import Intervals, numbers_to_bin
+from mitables.data.query import Query
+from mitables.data.read import load
 from mitables.data.source import Freq, Origin, Source
 from mitables.errors import DataError, FormulaError, check_choice
-from mitables.formula.formula import Formula
+from mitables.formula.expressions import Variable
+from mitables.formula.formula import Grammar, Left
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary, counted
-from mitables.tables.table import decode
-from mitables.tables.xtabs import read_rows
+
+GRAMMAR = Grammar("discretize", Left.OPTIONAL_RESPONSE, needs_response=True, keeps_empty_rows=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +38,7 @@ class Bins(Result):
     origin: Origin
     _classes: tuple[Hashable, ...]
     _columns: Mapping[Hashable, Binned]
+    _derived: tuple[Variable, ...]  # those of them that a formula computes
 
     @property
     def rules(self) -> dict[Hashable, Intervals | Groups]:
@@ -41,7 +47,9 @@ class Bins(Result):
     @property
     def cuts(self) -> dict[Hashable, list[float]]:
         """The cut points of each numeric column. Intervals are closed on the right."""
-        return {n: list(rule.cuts) for n, rule in self.rules.items() if isinstance(rule, Intervals)}
+        return {
+            n: list(rule.points) for n, rule in self.rules.items() if isinstance(rule, Intervals)
+        }
 
     @property
     def groups(self) -> dict[Hashable, list[list[Hashable]]]:
@@ -54,8 +62,12 @@ class Bins(Result):
         return {name: rule.labels for name, rule in self.rules.items()}
 
     def transform(self, data: Any) -> Any:
-        """A copy of `data` in which each binned column is a categorical of its bins."""
-        source, rules = Source.of_rows(data, "transform"), self.rules
+        """A copy of `data` in which each binned column is a categorical of its bins.
+
+        A binned transform, such as `log(x)`, is added as a column of that name.
+        """
+        raw, rules = Source.of_rows(data, "transform"), self.rules
+        source = with_derived(raw, self._derived, needed=())
         columns = [source.names.position(name) for name in rules]
         grouped = {c for c, r in zip(columns, rules.values(), strict=True) if isinstance(r, Groups)}
         encoded, binned = encode(source, columns, grouped), {}
@@ -64,8 +76,8 @@ class Bins(Result):
                 codes, scale = rule.apply(encoded.column(j), encoded.scales[j])
             else:
                 codes, scale = rule.apply(numbers_to_bin(name, encoded, j))
-            binned[columns[j]] = decode(codes, scale)
-        return source.frame.with_columns(binned)
+            binned[source.names.labels[columns[j]]] = decode(codes, scale)
+        return raw.frame.with_columns(binned)
 
     def tidy(self) -> pd.DataFrame:
         """A row for each column, with Pearson's χ² test of its bins against the response.
@@ -106,9 +118,11 @@ class Bins(Result):
         response: Hashable | None,
         classes: tuple[Hashable, ...],
         columns: Mapping[Hashable, Binned],
+        derived: Sequence[Variable],
     ) -> "Bins":
         without_rows = {name: replace(binned, finer=None) for name, binned in columns.items()}
-        return cls(response, n, origin, classes, without_rows)
+        own = tuple(variable for variable in derived if variable.name in columns)
+        return cls(response, n, origin, classes, without_rows, own)
 
 
 @recorded
@@ -128,18 +142,11 @@ def discretize(
     """
     check_choice("method", method, METHODS)
     check_bins(bins)
-    source = read_rows(data, freq)
-    parsed = Formula(formula, source.names)
-    parsed.refuse_given("discretize")
-    left, right, _ = parsed.resolve(source.count_column)
-    lead = [parsed.response(left)] if parsed.has_left else []
-    columns = [*lead, *right.columns]
-    source, encoded = encode_cases(
-        source, columns, left.categorical | right.categorical, "level", required=len(lead)
-    )
-    names = source.labels(columns)
+    dataset = load(Query.of(formula, data, GRAMMAR, freq), na="level")
+    source, encoded, names = dataset.source, dataset.encoded, dataset.names
+    columns, lead, right = dataset.query.columns, dataset.query.left, dataset.formula.right
     default = method if bins is None or isinstance(bins, Mapping) else bins
-    rules = binning_rules(bins, default, encoded, source.names, columns)
+    rules = dataset.rules(bins, default)
     merges = isinstance(default, str) and default == "chaid"
     for j in range(len(lead), len(columns)):
         if columns[j] in right.categorical:
@@ -158,8 +165,10 @@ def discretize(
         response = Response(np.zeros(source.length, np.uint8), 1, source.weights)
     binned = {names[j]: b for j, b in bin_columns(encoded, names, rules, response).items()}
     if not lead:
-        return Bins._of(source.n, source.origin, None, (), binned)
-    return Bins._of(source.n, source.origin, names[0], encoded.scales[0].levels, binned)
+        return Bins._of(source.n, source.origin, None, (), binned, dataset.derived)
+    return Bins._of(
+        source.n, source.origin, names[0], encoded.scales[0].levels, binned, dataset.derived
+    )
 
 
 def _pearson(counts: Array) -> tuple[float, int]:

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mitables.comparison.features import Features, number_rows
+from mitables.comparison.features import Features
 from mitables.errors import DataError, MitablesError, check_choice
 from mitables.extras import require
 from mitables.kernels.jit import Array
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import log_probabilities
-from mitables.models.logit.patterns import MOST_COEFFICIENTS
 from mitables.models.maximum import Maximum
+from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.tables.cells import number_rows
 
 NAMES = ("logit", "naive_bayes", "linear_svm", "random_forest", "xgboost")
 SMOTE_NEIGHBORS = 5
@@ -61,10 +62,9 @@ def logit(training: Features, classes: Array, tested: Array) -> Prediction:
             f"A logit of {free:,} columns is too large. Set k=, pool the levels of the columns "
             "that have the most, or use another classifier."
         )
-    keys = number_rows(training.values.T, classes.size)
-    counts, rows = np.zeros((keys.max() + 1, classes.max() + 1)), np.empty(keys.max() + 1, np.int64)
+    keys, rows = number_rows(list(training.values.T), classes.size)
+    counts = np.zeros((rows.size, classes.max() + 1))
     np.add.at(counts, (keys, classes), 1)
-    rows[keys] = np.arange(keys.size)
     maximum = Maximum.of(np.column_stack([np.ones(rows.size), training.values[rows]]), counts)
     coefficients = np.nan_to_num(Estimates.of(maximum, firth=False).values).T
     return Prediction.of(np.exp(log_probabilities(coefficients[0] + tested @ coefficients[1:])))

@@ -15,10 +15,11 @@ from mitables.comparison.result import Comparison
 from mitables.data.source import Freq
 from mitables.errors import DataError, MitablesError, check_choice, check_whole
 from mitables.kernels.jit import serial_blas
-from mitables.models.logit.patterns import MOST_COEFFICIENTS
+from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.progress import Progress
 from mitables.resampling import deal
 from mitables.results import recorded
+from mitables.selection.problem import Settings
 from mitables.selection.select import METHODS, resolve_method
 from mitables.summary import counted
 
@@ -66,7 +67,7 @@ def compare(
     check_whole("folds", folds, least=2)
     check_whole("repeats", repeats)
     check_whole("curve", curve, least=0)
-    check_whole("seed", seed, least=0)
+    settings = Settings.of(alpha, k, seed)
     contenders = _contenders(methods, baselines)
     judges = {name: resolve_classifier(c, seed) for name, c in _labelled(classifier).items()}
     if not (contenders and judges):
@@ -76,7 +77,7 @@ def compare(
     cases = Cases.of(formula, data, groups, bins, na, freq, "compare")
     _check_size(cases, folds, list(contenders.values()), logit in judges.values())
 
-    rng, options = np.random.default_rng(seed), {"alpha": alpha, "k": k, "seed": seed}
+    rng = np.random.default_rng(seed)
     scores, points, chosen = [], [], {name: Counter[int]() for name in contenders}
     with Progress(progress) as bar:
         bar.start("Cross-validating", repeats * folds * len(contenders))
@@ -85,7 +86,7 @@ def compare(
             for number in range(1, folds + 1):
                 fold = Fold(cases, dealt != number - 1, smote, seed)
                 for name, method in contenders.items():
-                    choice = fold.choose(method, options, binned)
+                    choice = fold.choose(method, settings, binned)
                     chosen[name].update(choice.columns)
                     sizes = range(1, min(curve, len(cases.candidates)) * (method != "all") + 1)
                     for label, judge in judges.items():

@@ -1,17 +1,16 @@
 """Columns as a classifier takes them. Whatever is learnt, is learnt from the training rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
-from mitables.models.logit.patterns import MOST_DESIGN_CELLS
+from mitables.models.sample import MOST_DESIGN_CELLS
 
 
 class Features(NamedTuple):
@@ -41,16 +40,6 @@ def block_of(
     if isinstance(rule, Groups):
         codes = rule.apply(codes, encoded.scales[j])[0]
     return _indicators(codes, training)
-
-
-def number_rows(columns: Iterable[Array], n: int) -> Array:
-    """Number the distinct rows of some columns, in order of first appearance."""
-    keys = np.zeros(n, np.int64)
-    for values in columns:
-        keys = pd.factorize(keys * n + pd.factorize(values, use_na_sentinel=False)[0])[0]
-        if keys[-1] == n - 1:
-            break
-    return keys
 
 
 def width_of(encoded: Encoded, columns: Sequence[int]) -> int:

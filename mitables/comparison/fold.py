@@ -12,7 +12,7 @@ from mitables.comparison.lasso import lasso
 from mitables.comparison.step_aic import step_aic
 from mitables.kernels.jit import Array
 from mitables.models.logit.scoring import area_under_curve
-from mitables.selection.problem import Method
+from mitables.selection.problem import Method, Settings
 
 BASELINES = ("all", "lasso", "step_aic")
 METRICS = ["accuracy", "balanced_accuracy", "auc"]
@@ -34,22 +34,21 @@ class Fold:
         self._blocks: dict[Hashable, Features] = {}
         self._scores: dict[Hashable, list[float]] = {}  # methods often agree on their first few
 
-    def choose(self, method: Method | str, options: Mapping[str, Any], binned: bool) -> Choice:
+    def choose(self, method: Method | str, settings: Settings, binned: bool) -> Choice:
         cases, training = self._cases, self._training
         if not isinstance(method, str):
-            selection = cases.select(training, method, options)
-            columns = [cases.place[name] for name in selection.selected]
-            return Choice(columns, selection.bins.rules if binned else {})
+            chosen = cases.select(training, method, settings)
+            return Choice(chosen.columns, chosen.rules if binned else {})
         if method == "all":
             return Choice(cases.candidates)
         offered, held = cases.held + cases.candidates, len(cases.held)
         blocks = [self._block(j, None).take(training) for j in offered]
         if method == "step_aic":
-            chosen = step_aic([_without_baseline(block) for block in blocks], held, self._classes)
-            return Choice([offered[b] for b in chosen])
+            kept = step_aic([_without_baseline(block) for block in blocks], held, self._classes)
+            return Choice([offered[b] for b in kept])
         groups = None if cases.groups is None else cases.groups[training]
-        chosen, fit = lasso([b.values for b in blocks], held, self._classes, groups, self._seed)
-        return Choice([offered[b] for b in chosen], own_logit=fit)
+        kept, fit = lasso([b.values for b in blocks], held, self._classes, groups, self._seed)
+        return Choice([offered[b] for b in kept], own_logit=fit)
 
     def score(self, choice: Choice, classifier: Classifier, most: int | None = None) -> list[float]:
         """The `METRICS` on the rows left out, with the first `most` of the chosen features."""

@@ -10,11 +10,11 @@ import pandas as pd
 from mitables.comparison.cases import Cases
 from mitables.data.source import Freq, Origin
 from mitables.errors import check_probability, check_whole
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, serial_blas
 from mitables.progress import Progress
 from mitables.resampling import subsample
 from mitables.results import Result, recorded
-from mitables.selection.problem import Method
+from mitables.selection.problem import Method, Settings
 from mitables.selection.select import resolve_method
 from mitables.summary import Grid, Summary
 
@@ -72,6 +72,7 @@ class Stability(Result):
 
 
 @recorded
+@serial_blas
 def stability(
     formula: str,
     data: Any,
@@ -100,7 +101,7 @@ def stability(
     chosen = resolve_method(method)
     check_whole("resamples", resamples, least=2)
     check_probability("fraction", fraction)
-    check_whole("seed", seed, least=0)
+    settings = Settings.of(alpha, k, seed)
     cases = Cases.of(formula, data, groups, bins, na, freq, "stability")
     rng, marks = np.random.default_rng(seed), np.zeros((resamples, len(cases.names)), bool)
     with Progress(progress) as bar:
@@ -108,8 +109,7 @@ def stability(
         for row in marks:
             drawn = subsample(cases.classes, fraction, rng, cases.groups)
             cases.check_classes(drawn)
-            selection = cases.select(drawn, chosen, {"alpha": alpha, "k": k, "seed": seed})
-            row[[cases.place[name] for name in selection.selected]] = True
+            row[cases.select(drawn, chosen, settings).columns] = True
             bar.advance(1)
     selections = pd.DataFrame(marks[:, cases.candidates], columns=cases.terms)
     return Stability(

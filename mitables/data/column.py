@@ -14,7 +14,7 @@ from mitables.data.precision import EXACT_INTEGERS, widen
 from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale, with_missing_last
 from mitables.data.times import Clock, as_times
 from mitables.errors import DataError
-from mitables.formula.formula import quote
+from mitables.formula.names import quote
 from mitables.kernels.jit import Array
 
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "integer-na")

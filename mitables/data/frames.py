@@ -68,11 +68,8 @@ class Frame(Protocol):
     def blocks(self, targets: Array) -> Blocks:
         """The plain numbers and the categoricals, among the columns whose target is not -1."""
 
-    def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
-        """A copy of the user's frame, with these columns replaced."""
-
-    def without(self, position: int) -> Any:
-        """The user's frame, less one column."""
+    def with_columns(self, columns: Mapping[Hashable, pd.Categorical]) -> Any:
+        """A copy of the user's frame, with these columns replaced or added."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,14 +135,11 @@ class PandasFrame:
             width = max(width, ROW_MAJOR_COLUMNS)
         return [NumberBlock(columns.iloc[:, s], targets[s]) for s in spans(targets.size, width)]
 
-    def with_columns(self, columns: Mapping[int, pd.Categorical]) -> pd.DataFrame:
+    def with_columns(self, columns: Mapping[Hashable, pd.Categorical]) -> pd.DataFrame:
         copy = self.native.copy()
-        for position, values in columns.items():
-            copy.isetitem(position, values)
+        for name, values in columns.items():
+            copy[name] = values
         return copy
-
-    def without(self, position: int) -> pd.DataFrame:
-        return self.native.drop(columns=self.native.columns[position])
 
 
 class NarwhalsFrame:
@@ -188,12 +182,12 @@ class NarwhalsFrame:
         numeric = [p for p in np.flatnonzero(targets >= 0).tolist() if types[p].is_numeric()]
         return _blocks_of({targets[position]: self.column(position) for position in numeric})
 
-    def with_columns(self, columns: Mapping[int, pd.Categorical]) -> Any:
+    def with_columns(self, columns: Mapping[Hashable, pd.Categorical]) -> Any:
         import narwhals.stable.v2 as nw
 
         backend, replaced = self._frame.implementation, []
-        for position, values in columns.items():
-            name, labels = self.labels[position], [str(label) for label in values.categories]
+        for key, values in columns.items():
+            name, labels = str(key), [str(label) for label in values.categories]
             if backend.is_pyarrow():
                 import pyarrow as pa
 
@@ -203,9 +197,6 @@ class NarwhalsFrame:
                 texts = np.array([*labels, None], object)[values.codes].tolist()
                 replaced.append(nw.new_series(name, texts, nw.Enum(labels), backend=backend))
         return self._frame.with_columns(replaced).to_native()
-
-    def without(self, position: int) -> Any:
-        return self._frame.drop(self.labels[position]).to_native()
 
     def to_pandas(self) -> pd.DataFrame:
         """A frame whose columns are read as these are."""

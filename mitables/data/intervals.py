@@ -14,7 +14,7 @@ from mitables.data.encode import Encoded
 from mitables.data.scale import Scale, code_type
 from mitables.data.times import Clock, is_time
 from mitables.errors import DataError, MitablesError, check_whole
-from mitables.formula.formula import Names
+from mitables.formula.names import Names
 from mitables.kernels.encoding import code_intervals, nearest_breaks
 from mitables.kernels.jit import Array
 

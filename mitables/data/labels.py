@@ -15,7 +15,7 @@ from mitables.data.ranges import numeric_order
 from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale, code_type
 from mitables.data.times import as_times
 from mitables.errors import DataError, listing, warn
-from mitables.formula.formula import quote
+from mitables.formula.names import quote
 from mitables.kernels.jit import Array
 from mitables.text import clean_text, loose_spelling
 

@@ -51,6 +51,10 @@ class LazyFrame:
         native = self._frame.to_native()
         return native if hasattr(native, "__dask_graph__") else None
 
+    def head(self, rows: int) -> Frame:
+        first = self._frame.head(rows).collect()
+        return PandasFrame(first.to_native()) if self.dask is not None else NarwhalsFrame(first)
+
     def gather(
         self, columns: Sequence[int], counts: int | None, cuts: Mapping[int, Sequence[float]]
     ) -> tuple[Gathered, Array]:

@@ -2,22 +2,23 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.column import as_numbers
 from mitables.data.frames import Frame, NarwhalsFrame, PandasFrame, take
 from mitables.data.lazy import LazyFrame
+from mitables.data.weights import NoCountsError, Weighting, as_counts
 from mitables.errors import DataError, listing
-from mitables.formula.formula import Names
+from mitables.formula.names import Names
 from mitables.kernels.jit import Array
-from mitables.summary import counted, format_count
+from mitables.summary import counted, format_count, in_words
 
 Freq: TypeAlias = Hashable | Literal[False] | None
 NA_RULES = ("drop", "level", "raise")
-MOST_CASES = 2**53  # counts stay exact as floats
+COUNTS_NAME = "freq"  # in any letter case
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,24 @@ class Origin:
     """How the cases were read, for a summary to say."""
 
     freq: Hashable | None = None
+    weighting: Weighting = Weighting.CASES
     dropped: float = 0
     incomplete: tuple[Hashable, ...] = ()  # the columns whose missing values were dropped
+    row_names: tuple[Hashable, ...] = ()  # the columns that the dot left out as such
     shares_of: float = 0  # the cases behind a table of proportions
+
+    @property
+    def are_cases(self) -> bool:
+        return self.weighting is Weighting.CASES
+
+    def __add__(self, other: "Origin") -> "Origin":
+        """Of two partitions of the same data."""
+        return replace(
+            self,
+            weighting=other.weighting if self.are_cases else self.weighting,
+            dropped=self.dropped + other.dropped,
+            incomplete=tuple(dict.fromkeys(self.incomplete + other.incomplete)),
+        )
 
     def size(self, n: float) -> str:
         if self.shares_of:
@@ -35,9 +51,14 @@ class Origin:
         return counted(n, "case")
 
     def describe(self, n: float) -> str:
-        counts = "" if self.freq is None else f", counted in column {self.freq}"
-        dropped = f"; {format_count(self.dropped)} more dropped for missing values"
-        return self.size(n) + counts + (dropped if self.dropped else "")
+        words = self.size(n)
+        if self.freq is not None:
+            words += f", counted in column {self.freq}"
+        if self.dropped:
+            words += f"; {format_count(self.dropped)} more dropped for missing values"
+        if self.row_names:
+            words += f"; the row names in {in_words(map(repr, self.row_names))} left out"
+        return words
 
 
 class NoCasesError(DataError):
@@ -52,31 +73,35 @@ class NoCasesError(DataError):
 class Source:
     frame: Any  # a Frame; or a LazyFrame, until it is `gathered`
     names: Names
-    weights: Array | None = None  # int64 if all are whole
+    weights: Array | None = None  # what they stand for is in `origin`
     count_column: int | None = None
     origin: Origin = Origin()
     settled: bool = False  # a table's cells, whose missing values were dealt with before
     kept: Array | None = None  # the frame's rows that are in use, if not all
-    skips_empty_rows: bool = False
+    copies: int = 1  # of each of the user's rows in turn, which a cbind() makes
+    index: pd.Index | None = None  # the labels of the user's rows, where they have an order
 
     @classmethod
     def of(cls, data: Any, freq: Freq = None) -> "Source":
         if not isinstance(freq, Hashable):
             raise DataError("freq takes the name of a column of counts, not the counts themselves.")
-        frame: Any = _open(data)
-        source = cls(frame, names := Names(frame.labels))
-        if not source.lazy and len(frame) == 0:
-            raise NoCasesError("The data have no rows.")
-        if freq is False or (freq is None and "Freq" not in names):
+        source = open_source(data)
+        if source.settled:
+            if freq not in (None, False, "Freq"):
+                raise DataError(f"A Table holds its own counts, so freq={freq!r} does not apply.")
             return source
-        column = names.position("Freq" if freq is None else freq)
-        source = replace(source, count_column=column, origin=Origin(names.labels[column]))
-        return source if source.lazy else source._weighted(frame.column(column))
+        column = _count_column(source.names, freq)
+        if column is None:
+            return source
+        source = replace(source, count_column=column, origin=Origin(source.names.labels[column]))
+        return source if source.lazy else source.counted(source.frame.column(column))
 
     @classmethod
     def of_rows(cls, data: Any, purpose: str) -> "Source":
         """For what is done to each row, whatever it counts for."""
-        source = cls.of(data, freq=False)
+        source = open_source(data)
+        if source.settled:
+            raise DataError(f"{purpose} needs a data frame, not a Table. Pass its to_frame().")
         source.need_rows(purpose)
         return source
 
@@ -92,6 +117,10 @@ class Source:
     def n(self) -> float:
         return self.length if self.weights is None else self.weights.sum().item()
 
+    @property
+    def rows(self) -> Array:
+        return np.arange(len(self.frame)) if self.kept is None else self.kept
+
     def need_rows(self, purpose: str) -> None:
         if self.lazy:
             raise DataError(
@@ -106,8 +135,7 @@ class Source:
         if not self.lazy:
             return self
         cells, counts = self.frame.gather(columns, self.count_column, cuts or {})
-        source = replace(self, frame=cells)._weighted(counts)
-        return source.without_empty_rows() if self.skips_empty_rows else source
+        return replace(self, frame=cells).counted(counts)
 
     def column(self, position: int) -> Any:
         return take(self.frame.column(position), self.kept)
@@ -117,18 +145,25 @@ class Source:
 
     def keep(self, rows: Array) -> "Source":
         weights = None if self.weights is None else self.weights[rows]
-        kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
-        return replace(self, kept=kept, weights=weights)
+        return replace(self, kept=self.rows[rows], weights=weights)
 
     def without_empty_rows(self) -> "Source":
-        if self.weights is None or self.weights.all():
-            return replace(self, skips_empty_rows=True)
-        return self.keep(self.weights > 0)
+        return self if self.weights is None or self.weights.all() else self.keep(self.weights > 0)
 
-    def _weighted(self, counts: Any) -> "Source":
+    def weighted(self, counts: Any, what: str, remedy: str = "") -> "Source":
+        try:
+            weights = as_counts(counts, what, remedy)
+        except NoCountsError as error:
+            raise NoCasesError(str(error)) from None
+        origin = replace(self.origin, weighting=Weighting.of(weights))
+        return replace(self, weights=weights, origin=origin)
+
+    def counted(self, counts: Any) -> "Source":
+        """Weighted by the values of the count column."""
         name = self.origin.freq
-        remedy = " If it does not hold counts, pass freq=False." if name == "Freq" else ""
-        return replace(self, weights=as_counts(counts, f"The count column {name!r}", remedy))
+        unasked = str(name).strip().casefold() == COUNTS_NAME
+        remedy = " If it does not hold counts, pass freq=False." if unasked else ""
+        return self.weighted(counts, f"The count column {name!r}", remedy)
 
     def drop(self, missing: Array, columns: Sequence[int]) -> "Source":
         """Leave out the rows that are `missing` in these columns, and count them."""
@@ -145,7 +180,19 @@ class Source:
         return replace(kept, origin=origin)
 
 
-def _open(data: Any) -> Frame | LazyFrame:
+@singledispatch
+def open_source(data: Any) -> Source:
+    """The rows of any kind of data, as yet uncounted. `Table` registers its own way."""
+    frame = _open_frame(data)
+    if isinstance(frame, LazyFrame):
+        return Source(frame, Names(frame.labels))
+    if len(frame) == 0:
+        raise NoCasesError("The data have no rows.")
+    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(frame))
+    return Source(frame, Names(frame.labels), index=index)
+
+
+def _open_frame(data: Any) -> Frame | LazyFrame:
     if isinstance(data, pd.DataFrame):
         return PandasFrame(data)
     import narwhals.stable.v2 as nw
@@ -158,29 +205,19 @@ def _open(data: Any) -> Frame | LazyFrame:
         return NarwhalsFrame(frame)
     if isinstance(frame, nw.LazyFrame):
         return LazyFrame(frame)
-    wrap = " Wrap an array as pd.DataFrame(array, copy=False)." * isinstance(data, np.ndarray)
-    raise DataError(f"The data must be a data frame here, not {type(data).__name__}.{wrap}")
+    message = f"The data must be a data frame here, not {type(data).__name__}."
+    if isinstance(data, np.ndarray):
+        message += " Wrap an array as pd.DataFrame(array, copy=False)."
+    raise DataError(message)
 
 
-def as_counts(values: Any, what: str, remedy: str = "") -> Array:
-    """Check that counts are finite, not negative and not all zero. Whole ones become integers."""
-    counts = as_numbers(values)
-    if counts is None:
-        raise DataError(f"{what} must hold numbers.{remedy}")
-    for fault, found in (
-        ("missing", np.isnan(counts)),
-        ("infinite", np.isinf(counts)),
-        ("negative", counts < 0),
-    ):
-        if found.any():
-            raise DataError(
-                f"{what} has {counted(found.sum(), f'{fault} value')}, the first at position "
-                f"{found.argmax()}. Counts must be finite and not negative.{remedy}"
-            )
-    if not counts.any():
-        raise NoCasesError(f"{what} is all zeros, so there are no cases.{remedy}")
-    if counts.max() >= MOST_CASES or counts.sum() >= MOST_CASES:
-        raise DataError(f"{what} adds up to more than 2**53 cases, which is the limit.{remedy}")
-    whole = np.rint(counts)
-    # Counts that were computed, such as 0.07 * 100, are whole but for rounding.
-    return whole.astype(np.int64) if np.allclose(counts, whole, 1e-13, 0) else counts.copy()
+def _count_column(names: Names, freq: Freq) -> int | None:
+    if freq is not None:
+        return None if freq is False else names.position(freq)
+    found = names.among([COUNTS_NAME])
+    if len(found) > 1 and "Freq" in names:
+        return names.position("Freq")
+    if len(found) > 1:
+        alike = listing(names.labels[column] for column in found)
+        raise DataError(f"Any of {alike} could hold the counts. Name one as freq=, or pass False.")
+    return found[0] if found else None

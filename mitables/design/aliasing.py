@@ -13,7 +13,7 @@ WELL_CONDITIONED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class WorkingBasis:
     """Columns with the span of a matrix, whose cross-products are safe to solve with.
 
     `columns` is `matrix[:, kept] @ transform`, and `transform` is upper triangular. Columns that
@@ -27,7 +27,7 @@ class Basis:
 
     @classmethod
     @serial_blas
-    def of(cls, matrix: Array) -> "Basis":
+    def of(cls, matrix: Array) -> "WorkingBasis":
         """Of two columns that are aliased, the earlier is kept."""
         matrix = np.asarray(matrix, float)
         return _from_cross_products(matrix) or _from_triangle(matrix)
@@ -35,10 +35,10 @@ class Basis:
 
 def independent_columns(matrix: Array) -> Array:
     """Mark the columns that are no combination of those before them, as R's `glm` keeps."""
-    return Basis.of(matrix).kept
+    return WorkingBasis.of(matrix).kept
 
 
-def _from_cross_products(matrix: Array) -> Basis | None:
+def _from_cross_products(matrix: Array) -> WorkingBasis | None:
     """The quick way, or None unless each column is clearly new or clearly aliased."""
     gram = matrix.T @ matrix
     lengths = np.sqrt(np.diag(gram))
@@ -55,7 +55,7 @@ def _from_cross_products(matrix: Array) -> Basis | None:
     if ((lengths[:, None] * inverse) ** 2).sum() * WELL_CONDITIONED > 1:
         return None
     if kept.all():
-        return Basis(kept, np.eye(kept.size), matrix, gram)
+        return WorkingBasis(kept, np.eye(kept.size), matrix, gram)
     doubtful = np.flatnonzero(~kept)
     is_earlier = np.arange(kept.size)[:, None] < doubtful
     residuals = matrix[:, doubtful]
@@ -63,10 +63,12 @@ def _from_cross_products(matrix: Array) -> Basis | None:
         residuals -= matrix @ (inverse @ (is_earlier * (inverse.T @ (matrix.T @ residuals))))
     if (np.linalg.norm(residuals, axis=0) > ALIASED * lengths[doubtful]).any():
         return None
-    return Basis(kept, np.eye(kept.sum()), matrix.compress(kept, axis=1), gram[np.ix_(kept, kept)])
+    return WorkingBasis(
+        kept, np.eye(kept.sum()), matrix.compress(kept, axis=1), gram[np.ix_(kept, kept)]
+    )
 
 
-def _from_triangle(matrix: Array) -> Basis:
+def _from_triangle(matrix: Array) -> WorkingBasis:
     """The careful way, for such columns as years and their squares. The basis is orthonormal."""
     triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     lengths = np.linalg.norm(triangle, axis=0)
@@ -86,4 +88,4 @@ def _from_triangle(matrix: Array) -> Basis:
             directions[j] = left / length
             recipes[j] = recipe / length
     columns = matrix @ recipes[kept].T
-    return Basis(kept, recipes[np.ix_(kept, kept)].T, columns, columns.T @ columns)
+    return WorkingBasis(kept, recipes[np.ix_(kept, kept)].T, columns, columns.T @ columns)

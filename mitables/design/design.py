@@ -1,150 +1,151 @@
-"""Design matrices in treatment coding, for the patterns of a table and for new rows."""
+"""The one design matrix: from terms and their predictors' values, for any rows."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mitables.data.column import as_numbers, read_column
-from mitables.data.replay import replay, translation
-from mitables.data.scale import Scale
-from mitables.errors import DataError, listing, warn
+from mitables.data.derive import values_of
+from mitables.data.source import Source
+from mitables.design.predictor import Predictor, numbers_of
+from mitables.errors import DataError
+from mitables.formula.expressions import Variable
 from mitables.kernels.jit import Array
 from mitables.summary import counted
 
-Term: TypeAlias = tuple[int, ...]  # places among the predictors; () is the intercept
+Places: TypeAlias = tuple[int, ...]  # a term, as places among the predictors; () is the intercept
 
 
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """A factor, or a number. A number's missing values are 0, beside an indicator of them."""
+class Piece(NamedTuple):
+    """One predictor's part in a product of columns."""
 
-    name: Hashable
-    label: str  # as a formula writes it
-    scale: Scale
-    linear: bool
-    shares: Array  # of the training cases at each level
+    place: int
+    full: bool  # with a column for every level, since no earlier term spans the baseline
 
-    def column_names(self, full: bool) -> list[str]:
-        name = self.label.strip("`") if self.label.startswith("`") else self.label
-        if self.linear:
-            return [name, *[f"{name}[missing]"] * self.scale.missing]
-        if full:
-            return [f"{name}[{level}]" for level in self.scale.levels]
-        return [f"{name}[T.{level}]" for level in self.scale.levels[1:]]
 
-    def columns(self, codes: Array) -> Array:
-        """Its columns, with one for every level of a factor."""
-        if self.linear:
-            return self._number_columns(np.array(self.scale.scores)[codes])
-        return (codes[:, None] == np.arange(self.scale.size)).astype(float)
+class Rows(NamedTuple):
+    """What a design needs to know of some rows."""
 
-    def read(self, raw: Any) -> Callable[[slice], Array]:
-        """Its columns for any rows of raw values. What training never saw gets their average."""
-        if self.linear:
-            values = self._numbers(raw)
-            unseen = np.isinf(values) | (np.isnan(values) & (not self.scale.missing))
-            strangers = np.unique(values[unseen]).tolist()
-        else:
-            codes, own = replay(self.name, raw, self.scale)
-            values = translation(own, self.scale)[codes]
-            unseen = values < 0
-            strangers = [own.levels[code] for code in np.unique(codes[unseen])]
-        if strangers:
-            warn(
-                f"Column {self.name!r} has values that the fit never saw, {listing(strangers)}, in "
-                f"{counted(unseen.sum(), 'row')}. There it takes its average effect over the "
-                "training cases."
-            )
-        code = self._number_columns if self.linear else self.columns
-        average = self._average()
-        return lambda rows: np.where(unseen[rows, None], average, code(values[rows]))
+    size: int
+    values: Sequence[Array]  # of each predictor
+    offset: Array | None = None
 
-    def _numbers(self, raw: Any) -> Array:
-        if (numbers := as_numbers(raw)) is not None:
-            return numbers
-        codes, scale = read_column(self.name, raw, as_levels=False)
-        if scale is None or scale.known_levels:
-            raise DataError(f"Column {self.name!r} must hold numbers, as it did in the fit.")
-        return np.full(codes.size, np.nan)
-
-    def _average(self) -> Array:
-        return (
-            self.shares @ self.columns(np.arange(self.scale.size)) if self.linear else self.shares
-        )
-
-    def _number_columns(self, numbers: Array) -> Array:
-        missing = np.isnan(numbers)
-        return np.column_stack([np.where(missing, 0, numbers), missing][: 1 + self.scale.missing])
+    def take(self, rows: Array | slice) -> "Rows":
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else rows.size
+        offset = None if self.offset is None else self.offset[rows]
+        return Rows(size, [values[rows] for values in self.values], offset)
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     predictors: tuple[Predictor, ...]
-    terms: tuple[Term, ...]
+    terms: tuple[Places, ...]
+    offsets: tuple[Variable, ...] = ()
 
-    def label(self, term: Term) -> str:
+    def with_terms(self, terms: Sequence[Places]) -> "Design":
+        return replace(self, terms=tuple(terms))
+
+    def label(self, term: Places) -> str:
         return ":".join(self.predictors[p].label for p in term) or "Intercept"
 
-    def names(self, term: Term) -> list[str]:
-        """As patsy names the term's columns, with the first factor varying fastest."""
+    @property
+    def formula(self) -> str:
+        """The right side that gives this design."""
+        parts = [self.label(term) for term in self.terms if term]
+        parts += [f"offset({offset.code})" for offset in self.offsets]
+        return " + ".join(parts if () in self.terms else ["0", *parts]) or "1"
+
+    @cached_property
+    def names(self) -> list[str]:
+        """As patsy names the columns, with a term's first factor varying fastest."""
         names = []
-        for part in self._parts[term]:
-            choices = [self.predictors[p].column_names(full) for p, full in reversed(part)]
+        for pieces in (pieces for term in self.terms for pieces in self._products[term]):
+            choices = [self.predictors[p].column_names(full) for p, full in reversed(pieces)]
             names += [":".join(reversed(choice)) or "Intercept" for choice in product(*choices)]
         return names
 
-    def width(self, term: Term) -> int:
-        return sum(
-            int(np.prod([len(self.predictors[p].column_names(full)) for p, full in part], 0, float))
-            for part in self._parts[term]
-        )
-
-    def block(self, term: Term, columns: Sequence[Array], rows: int) -> Array:
-        """The term's columns, from each predictor's."""
-        blocks = [
-            row_products([columns[p] if full else columns[p][:, 1:] for p, full in part], rows)
-            for part in self._parts[term]
-        ]
-        return np.hstack([np.empty((rows, 0)), *blocks])
-
-    def matrix(self, columns: Sequence[Array], rows: int) -> Array:
-        return np.hstack([self.block(term, columns, rows) for term in self.terms])
+    @cached_property
+    def spans(self) -> dict[Places, slice]:
+        """Where each term's columns are."""
+        spans, start = {}, 0
+        for term in self.terms:
+            width = sum(math.prod(map(self._width, pieces)) for pieces in self._products[term])
+            spans[term] = slice(start, start + width)
+            start += width
+        return spans
 
     @property
-    def _parts(self) -> dict[Term, list[list[tuple[int, bool]]]]:
-        return _codings(self.terms, tuple(predictor.linear for predictor in self.predictors))
+    def width(self) -> int:
+        return max((span.stop for span in self.spans.values()), default=0)
+
+    def read(self, source: Source) -> Rows:
+        """Replay every transform, bin and level on new raw rows."""
+        values = [predictor.read(source) for predictor in self.predictors]
+        offsets = [numbers_of(each.name, values_of(each, source)) for each in self.offsets]
+        return Rows(source.length, values, total_offset(self.offsets, offsets))
+
+    def matrix(self, rows: Rows) -> Array:
+        """The columns of every term, [row, column], stored by column."""
+        matrix, start = np.empty((self.width, rows.size)), 0
+        for pieces in (pieces for term in self.terms for pieces in self._products[term]):
+            factors = [self.predictors[p].basis.columns(rows.values[p], full) for p, full in pieces]
+            block = products(factors, rows.size)
+            matrix[start : start + len(block)] = block
+            start += len(block)
+        return matrix.T
+
+    def _width(self, piece: Piece) -> int:
+        return len(self.predictors[piece.place].basis.suffixes(piece.full))
+
+    @cached_property
+    def _products(self) -> dict[Places, list[list[Piece]]]:
+        """For each term, the products of columns that add it to those before."""
+        known = set(map(frozenset, self.terms))
+        is_factor = [predictor.is_factor for predictor in self.predictors]
+        if all(frozenset(t) - {p} in known for t in self.terms for p in t if is_factor[p]):
+            return {term: [[Piece(p, False) for p in term]] for term in self.terms}
+        return _full_rank_products(self.terms, is_factor)
 
 
-def row_products(factors: Sequence[Array], rows: int) -> Array:
-    """Every product of one column from each matrix, with the first varying fastest."""
-    block = np.ones((rows, 1))
-    for columns in factors:
-        block = (columns[:, :, None] * block[:, None, :]).reshape(rows, -1)
+def products(factors: Sequence[Array], rows: int) -> Array:
+    """Every product of one column from each [column, row], with the first varying fastest."""
+    block = factors[0] if factors else np.ones((1, rows))
+    for columns in factors[1:]:
+        block = (columns[:, None] * block).reshape(-1, rows)
     return block
 
 
-@lru_cache(maxsize=64)
-def _codings(
-    terms: tuple[Term, ...], linear: tuple[bool, ...]
-) -> dict[Term, list[list[tuple[int, bool]]]]:
-    """Ask patsy which factors each term needs in full, so that the design has full rank."""
+def total_offset(variables: Sequence[Variable], values: Sequence[Array]) -> Array | None:
+    for variable, numbers in zip(variables, values, strict=True):
+        if (unknown := ~np.isfinite(numbers)).any():
+            raise DataError(
+                f"The offset {variable.name} is missing or infinite in "
+                f"{counted(unknown.sum(), 'row')}. Give each row one, or leave those rows out."
+            )
+    return np.sum(values, axis=0) if values else None
+
+
+def _full_rank_products(
+    terms: Sequence[Places], is_factor: Sequence[bool]
+) -> dict[Places, list[list[Piece]]]:
+    """Where a term lacks its margins, patsy knows which factors it needs in full."""
     import patsy
 
-    factors = [patsy.LookupFactor(f"v{p}") for p in range(len(linear))]
-    sample = {f"v{p}": np.array([0.0, 1.0] if x else ["a", "b"]) for p, x in enumerate(linear)}
+    factors = [patsy.LookupFactor(f"v{p}") for p in range(len(is_factor))]
+    sample = {f"v{p}": np.array(["a", "b"] if f else [0.0, 1.0]) for p, f in enumerate(is_factor)}
     asked = {term: patsy.Term([factors[p] for p in term]) for term in terms}
     info = patsy.design_matrix_builders([list(asked.values())], lambda: iter([sample]), 0)[0]
 
-    def is_full(part: Any, p: int) -> bool:
-        return linear[p] or part.contrast_matrices[factors[p]].matrix.shape[1] == 2
+    def piece(part: patsy.SubtermInfo, p: int) -> Piece:
+        return Piece(p, is_factor[p] and part.contrast_matrices[factors[p]].matrix.shape[1] == 2)
 
     return {
         term: [
-            [(p, is_full(part, p)) for p in term if factors[p] in part.factors]
+            [piece(part, p) for p in term if factors[p] in part.factors]
             for part in info.term_codings[patsy_term]
         ]
         for term, patsy_term in asked.items()

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import pandas as pd
 
+from mitables.data.read import read
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError
-from mitables.formula.formula import Formula
+from mitables.formula.formula import Grammar, Left
 from mitables.inference.adequacy import chi2_is_accurate
 from mitables.inference.calibration import calibrated_log_pvalue, permutation_pvalue
 from mitables.inference.strata import Strata
 from mitables.inference.tails import chi2_log_tail
 from mitables.results import Result
 from mitables.summary import Grid, Summary, in_words, p_equals
-from mitables.tables.table import Cells
-from mitables.tables.xtabs import count_column_of, names_of, read_data, tabulate
+from mitables.tables.cells import Cells
+from mitables.tables.xtabs import tabulate
 
 METHODS = ("auto", "chi2", "permutation")
 NO_OTHER_TABLE = "Nothing can be tested: the margins allow no table with another G²."
@@ -94,15 +96,14 @@ class Triple:
     def read(
         cls, formula: str, data: Any, freq: Freq, na: str, bins: Any, allow_shares: bool = False
     ) -> "Triple":
-        read = read_data(data, freq, allow_shares)
-        sides = Formula(formula, names_of(read)).resolve(count_column_of(read))
-        if not (sides[0].columns and sides[1].columns):
+        grammar = Grammar("A test", Left.VARIABLES, given=True, takes_shares=allow_shares)
+        dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins)
+        sides = dataset.query.left, dataset.query.right, dataset.query.given
+        if not dataset.query.right:
             raise FormulaError(f'{formula!r} needs a variable on each side, as in "y ~ x | z".')
-        columns = [column for side in sides for column in side.columns]
-        as_levels = {column for side in sides for column in side.categorical}
-        axes = iter(range(len(columns)))
-        x, y, z = ([next(axes) for _ in side.columns] for side in sides)
-        return cls(tabulate(read, columns, as_levels, na, bins)._cells, x, y, z)
+        axes = count()
+        x, y, z = ([next(axes) for _ in side] for side in sides)
+        return cls(tabulate(dataset, [place for side in sides for place in side]), x, y, z)
 
     def names(self, axes: Sequence[int]) -> list[Hashable]:
         return [self.cells.names[axis] for axis in axes]
@@ -127,7 +128,7 @@ class Triple:
 
 def independence_test(triple: Triple, method: str, permutations: int, seed: int) -> MITest:
     strata, note = triple.strata(), ""
-    if not strata.whole:
+    if not triple.cells.origin.are_cases:
         if method == "permutation":
             raise DataError('Counts that are not whole cannot be permuted. Pass method="chi2".')
         method, note = "chi2", NOT_WHOLE

@@ -72,10 +72,6 @@ class Strata:
     def df(self) -> int:
         return int(self.dfs.sum())
 
-    @property
-    def whole(self) -> bool:
-        return self.totals.dtype.kind == "i"
-
     @cached_property
     def least_expected(self) -> Array:
         return self.totals[self.starts].astype(float).prod(axis=1) / self.sizes

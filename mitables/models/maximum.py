@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mitables.design.aliasing import Basis
+from mitables.design.aliasing import WorkingBasis
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.columns import Columns
 from mitables.models.likelihood import VANISHED, Likelihood, Point
@@ -48,7 +48,7 @@ class Maximum:
 
         `near` is a fit of any other columns to the same counts and offset, to start from.
         """
-        basis = Basis.of(design)
+        basis = WorkingBasis.of(design)
         columns = Columns.of(basis.columns, basis.gram)
         likelihood = family(columns, np.ascontiguousarray(counts, float), offset)
         return cls(basis.kept, likelihood.contrasts(basis.transform), _fit(likelihood, near))
@@ -109,7 +109,7 @@ class Maximum:
     def score_test(self, added: Array) -> ScoreTest:
         """Rao's test of adding these columns [pattern, column]."""
         likelihood = self.point.likelihood
-        basis = Basis.of(np.hstack([likelihood.columns.values, added]))
+        basis = WorkingBasis.of(np.hstack([likelihood.columns.values, added]))
         wider = replace(likelihood, columns=Columns.of(basis.columns, basis.gram))
         is_old = wider.owners(wider.columns.width) < likelihood.columns.width
         padded = np.zeros(is_old.size)

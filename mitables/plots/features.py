@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from mitables.association.identity import Identity
 from mitables.binning.bins import Bins
 from mitables.errors import MitablesError, check_whole
-from mitables.formula.formula import Names
+from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.plots.canvas import (
     BLUE,

@@ -8,7 +8,7 @@ import numpy as np
 
 from mitables.association.two_step import TwoStepTest
 from mitables.errors import DataError, MitablesError, check_choice
-from mitables.formula.formula import Factor
+from mitables.formula.terms import Factor
 from mitables.inference.independence import MITest
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.building import generating_class
@@ -20,7 +20,8 @@ from mitables.plots.canvas import Canvas, TooLargeError
 from mitables.plots.mosaic import draw_mosaic
 from mitables.selection.result import Selection
 from mitables.summary import in_words
-from mitables.tables.table import Cells, Table
+from mitables.tables.cells import Cells
+from mitables.tables.table import Table, cells_of
 
 DEFAULT_TILES, MOST_TILES, MOST_FITTED_CELLS = 1_000, 20_000, 1_000_000
 
@@ -43,7 +44,7 @@ def of_table(
         canvas.say("The table has no variables.")
     else:
         axes, note = _chosen(table, variables, range(len(table.shape)))
-        cells = table._cells.margin(axes)
+        cells = cells_of(table).margin(axes)
         problem = _problem(cells, [[axis] for axis in range(len(axes))])
         title = "Shaded against " + ("mutual " if len(axes) > 2 else "") + "independence" + note
         _draw(canvas, problem, range(len(axes)), residuals, title)
@@ -84,7 +85,7 @@ def of_selection(
         variables = [*table.names[1:4], response]
         while len(variables) > 2 and math.prod(table.margin(variables).shape) > DEFAULT_TILES / 4:
             del variables[-2]
-    shown = table._cells.margin(_chosen(table, variables, [])[0])
+    shown = cells_of(table).margin(_chosen(table, variables, [])[0])
     others = [axis for axis, name in enumerate(shown.names) if name != response]
     margins = [others, [axis for axis in range(len(shown.names)) if axis not in others]]
     title = f"Shaded against independence of {response} from the rest"
@@ -115,7 +116,7 @@ def _problem(
     cells: Cells, margins: Sequence[Sequence[int]], stated: Array | None = None
 ) -> TableModel:
     """The model with these margins. `stated` is an offset for the first two variables."""
-    shape = Table(cells).shape
+    shape = cells.shape
     if math.prod(shape) > MOST_FITTED_CELLS:
         raise TooLargeError(
             f"A mosaic cannot be shaded from {math.prod(shape):,} cells; the limit is "
@@ -125,7 +126,7 @@ def _problem(
     if stated is not None:
         exposure *= stated.reshape(stated.shape + (1,) * (len(shape) - 2))
     terms = [tuple(Factor((axis,)) for axis in sorted(margin)) for margin in margins if margin]
-    counts = Table(cells).to_numpy().ravel().astype(float)
+    counts = cells.dense().ravel().astype(float)
     return TableModel(cells, counts, exposure.ravel(), Hierarchy.of(len(shape), terms))
 
 

@@ -26,7 +26,7 @@ from mitables.results import Result
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import Grid, Summary, format_count, in_words
-from mitables.tables.table import Table
+from mitables.tables.table import Table, cells_of
 
 DPI = 150
 LONGEST_CALL, LONGEST_HEADING = 2_000, 160
@@ -136,11 +136,11 @@ def _facts(result: Any) -> Iterator[tuple[str, str]]:
 def _cases(result: Any) -> tuple[float, Origin]:
     match result:
         case Table():
-            return result.n, result._cells.origin
+            return result.n, cells_of(result).origin
         case LoglinearFit() | Selection() | TwoStepTest():
             return _cases(result.table)
         case LogitFit():
-            return result.n, result._patterns.origin
+            return result.n, result._sample.origin
         case Pairs():
             return result._scan.n, result._scan.origin
     return result.n, result.origin

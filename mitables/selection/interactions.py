@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from mitables.design.design import Term, row_products
+from mitables.design.design import Places, products
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.logit.patterns import Patterns
 from mitables.models.maximum import Maximum
+from mitables.models.sample import Sample
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of predictors in a term
 MOST_TERMS = 200  # of one order above the second
@@ -20,27 +20,27 @@ CASES_PER_CELL = 5
 
 @serial_blas
 def needed_interactions(
-    patterns: Patterns, alpha: float, confirms: Callable[[Term, float], bool]
-) -> list[Term]:
+    sample: Sample, alpha: float, confirms: Callable[[Places, float], bool]
+) -> list[Places]:
     """Add terms, lowest order first, and then delete any that the rest make needless.
 
     A term must pass both its LR test and its score test, corrected for the number of terms: in
     sparse tables one or the other is too liberal, but seldom both. Then it must be one that the
     caller `confirms` at that log level.
     """
-    count, tester = len(patterns.predictors), _Tester(patterns)
-    sizes = [predictor.scale.size for predictor in patterns.predictors]
+    count, tester = len(sample.design.predictors), _Tester(sample)
+    sizes = [len(p.column_names(full=True)) for p in sample.design.predictors]
     log_levels = {
         order: math.log(alpha * share / math.comb(count, order))
         for order, share in ALPHA_SHARES.items()
         if order <= count and (order == 2 or math.comb(count, order) <= MOST_TERMS)
     }
-    chosen: list[Term] = []
+    chosen: list[Places] = []
     for order, log_level in log_levels.items():
         offered = [
             term
             for term in combinations(range(count), order)
-            if math.prod(sizes[p] for p in term) * CASES_PER_CELL <= patterns.n
+            if math.prod(sizes[p] for p in term) * CASES_PER_CELL <= sample.n
         ]
         while True:
             passing = {
@@ -62,7 +62,7 @@ def needed_interactions(
         chosen.remove(max(margins, key=margins.__getitem__))
 
 
-def _hierarchy(terms: Iterable[Term], count: int) -> tuple[Term, ...]:
+def _hierarchy(terms: Iterable[Places], count: int) -> tuple[Places, ...]:
     """These terms, all that they contain, and the main effects."""
     within = {
         part for term in terms for n in range(len(term)) for part in combinations(term, n + 1)
@@ -71,18 +71,19 @@ def _hierarchy(terms: Iterable[Term], count: int) -> tuple[Term, ...]:
 
 
 class _Tester:
-    def __init__(self, patterns: Patterns) -> None:
-        self._patterns = patterns
+    def __init__(self, sample: Sample) -> None:
+        self._patterns = sample.patterns
         self._columns = [
-            p.columns(c) for p, c in zip(patterns.predictors, patterns.codes, strict=True)
+            p.basis.columns(c, False)
+            for p, c in zip(sample.design.predictors, sample.patterns.rows.values, strict=True)
         ]
-        self._latest: tuple[tuple[Term, ...], Maximum] | None = None
+        self._latest: tuple[tuple[Places, ...], Maximum] | None = None
 
-    def test(self, term: Term, others: list[Term], log_level: float) -> float:
+    def test(self, term: Places, others: list[Places], log_level: float) -> float:
         """The greater log p-value of the two tests; the score test's, if it fails `log_level`."""
         terms = _hierarchy([*others, term], len(self._columns))
-        width = sum(math.prod(self._columns[p].shape[1] - 1 for p in each) for each in terms)
-        if width * (len(self._patterns.classes) - 1) > MOST_COEFFICIENTS:
+        width = sum(math.prod(len(self._columns[p]) for p in each) for each in terms)
+        if width * (self._patterns.counts.shape[1] - 1) > MOST_COEFFICIENTS:
             return 0.0
         without = tuple(each for each in terms if each != term)
         if self._latest is None or self._latest[0] != without:
@@ -94,10 +95,10 @@ class _Tester:
             statistic = min(statistic, smaller.deviance - self._fit(terms, smaller).deviance)
         return float(chi2_log_tail(statistic, df))
 
-    def _block(self, term: Term) -> Array:
-        coded = [self._columns[p][:, 1:] for p in term]
-        return row_products(coded, len(self._patterns.counts))
+    def _block(self, term: Places) -> Array:
+        coded = [self._columns[p] for p in term]
+        return products(coded, len(self._patterns.counts)).T
 
-    def _fit(self, terms: tuple[Term, ...], near: Maximum | None = None) -> Maximum:
+    def _fit(self, terms: tuple[Places, ...], near: Maximum | None = None) -> Maximum:
         design = np.hstack([self._block(term) for term in terms])
         return Maximum.of(design, self._patterns.counts, near=near)

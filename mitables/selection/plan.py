@@ -4,28 +4,38 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mitables.binning.binner import check_bins
-from mitables.data.source import NA_RULES, Source
+from mitables.data.query import Query
+from mitables.data.source import NA_RULES, Freq
 from mitables.errors import FormulaError, check_choice
-from mitables.formula.formula import Formula
+from mitables.formula.formula import Grammar, Left
+
+GRAMMAR = Grammar(
+    "A selection",
+    Left.RESPONSE,
+    given=True,
+    needs_response=True,
+    keeps_empty_rows=False,
+    in_data_order=True,
+)
 
 
 class Plan(NamedTuple):
-    """Columns are known by their position in the data."""
+    """The query's variables are the response, those held in, and then the candidates."""
 
-    columns: list[int]  # the response, those held in, then the candidates
-    first: int  # how many come before the candidates
-    as_levels: frozenset[int]
+    query: Query
     named: frozenset[int]  # in the formula or in `bins`, and so no serial numbers
     bins: Any
     default_bins: Any
     na: str
 
     @classmethod
-    def of(cls, formula: str, source: Source, bins: Any, default_bins: Any, na: str) -> "Plan":
+    def of(
+        cls, formula: str, data: Any, freq: Freq, bins: Any, default_bins: Any, na: str
+    ) -> "Plan":
         check_bins(bins)
         check_choice("na", na, NA_RULES)
-        parsed = Formula(formula, source.names)
-        left, right, given = parsed.resolve(source.count_column)
+        query = Query.of(formula, data, GRAMMAR, freq)
+        right = query.formula.right
         if not right.columns:
             raise FormulaError(
                 f'{formula!r} leaves no candidates. Write it as "y ~ ." or "y ~ a + b".'
@@ -35,8 +45,5 @@ class Plan(NamedTuple):
                 f"{formula!r} has an interaction, but the candidates are single columns: join "
                 "them with +. Each is tested with its interactions anyway."
             )
-        columns = [parsed.response(left), *given.columns, *sorted(right.columns)]
-        as_levels = left.categorical | right.categorical | given.categorical
-        binned = map(source.names.position, bins if isinstance(bins, Mapping) else ())
-        named = right.written.union(binned)
-        return cls(columns, 1 + len(given.columns), as_levels, named, bins, default_bins, na)
+        binned = map(query.names.position, bins if isinstance(bins, Mapping) else ())
+        return cls(query, right.written.union(binned), bins, default_bins, na)

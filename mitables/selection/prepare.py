@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from mitables.binning.binner import Binned, bin_columns, read_response
 from mitables.binning.bins import Bins
 from mitables.binning.sorted_column import Response
 from mitables.data.column import MOST_NUMERIC_LEVELS
-from mitables.data.encode import Encoded, encode_cases
-from mitables.data.intervals import binning_rules, fixed_intervals, numbers_to_bin
+from mitables.data.dataset import Dataset
+from mitables.data.encode import Encoded
 from mitables.data.scale import Scale
-from mitables.data.source import Origin, Source
 from mitables.errors import DataError
+from mitables.formula.expressions import Variable
 from mitables.kernels.jit import Array
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.plan import Plan
@@ -25,74 +24,80 @@ from mitables.selection.problem import (
     Settings,
     scan_information,
 )
-from mitables.tables.cells import sum_by
-from mitables.tables.table import Cells, Table
+from mitables.tables.cells import Cells, sum_by
 
 CONSTANT, IDENTIFIER, UNCUT = "constant", "identifier", "no cut found"
+ROW_NAMES = "row names"
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     problem: Problem
-    origin: Origin
+    derived: Mapping[int, Variable]
     binned: dict[int, Binned]
     set_aside: dict[Hashable, str]
 
-    def table(self, columns: list[int]) -> Table:
+    def cells(self, columns: list[int]) -> Cells:
         problem, collapsed = self.problem, self.problem.counter.collapse(columns)
         names = tuple(problem.names[j] for j in columns)
         scales = tuple(problem.scales[j] for j in columns)
         assert collapsed.weights is not None
-        return Table(Cells(names, scales, collapsed.codes, collapsed.weights, self.origin))
+        return Cells(names, scales, collapsed.codes, collapsed.weights, problem.origin)
 
     def bins(self, columns: list[int]) -> Bins:
-        names, classes = self.problem.names, self.problem.scales[RESPONSE].levels
+        problem = self.problem
+        names, classes = problem.names, problem.scales[RESPONSE].levels
         binned = {names[j]: self.binned[j] for j in columns if j in self.binned}
-        return Bins._of(self.problem.n, self.origin, names[RESPONSE], classes, binned)
+        derived = list(self.derived.values())
+        return Bins._of(problem.n, problem.origin, names[RESPONSE], classes, binned, derived)
+
+    def variable(self, column: int) -> Variable:
+        return self.derived.get(column) or Variable.of_column(self.problem.names[column])
 
 
-class Columns(NamedTuple):
-    """A formula's columns before binning: the response, those held in, then the candidates."""
-
-    source: Source
-    encoded: Encoded
-    names: list[Hashable]
-    first: int  # candidate
-    response: Response
-    rules: dict[int, Any]
-    identifiers: list[int]  # their codes are blanked
-
-
-def read_columns(plan: Plan, source: Source) -> Columns:
-    columns, first = plan.columns, plan.first
-    source, encoded = encode_cases(source, columns, plan.as_levels, plan.na, required=1)
-    names = source.labels(columns)
-    rules = binning_rules(plan.bins, plan.default_bins, encoded, source.names, columns)
-    response_rule = rules.pop(RESPONSE, None)
-    if columns[RESPONSE] in plan.named:
-        numbers = numbers_to_bin(names[RESPONSE], encoded, RESPONSE)
-        intervals = fixed_intervals(
-            names[RESPONSE], numbers, source.weights, response_rule, encoded.clocks.get(RESPONSE)
-        )
-        encoded.put(RESPONSE, *intervals.apply(numbers))
-    response = read_response(names[RESPONSE], encoded, source.weights)
-    if response.width > MOST_NUMERIC_LEVELS and _has_unique_labels(encoded, RESPONSE, source):
+def settle_response(plan: Plan, dataset: Dataset) -> Response:
+    """Cut the response if `bins` names it, and check that it has classes to tell apart."""
+    name, encoded = dataset.names[RESPONSE], dataset.encoded
+    scale = encoded.scales[RESPONSE]
+    if dataset.query.columns[RESPONSE] in plan.named and not (scale and scale.binning):
+        dataset.cut(RESPONSE, dataset.rules(plan.bins)[RESPONSE])
+    response = read_response(name, encoded, dataset.weights)
+    if response.width > MOST_NUMERIC_LEVELS and _has_unique_labels(dataset, RESPONSE):
         raise DataError(
-            f"The response {names[RESPONSE]!r} has a class of its own for nearly every case, like "
-            "an identifier. Name a response with a few classes."
+            f"The response {name!r} has a class of its own for nearly every case, like an "
+            "identifier. Name a response with a few classes."
         )
+    return response
 
-    identifiers = _identifiers(encoded, source, first, columns, plan.named)
+
+def blank_identifiers(plan: Plan, dataset: Dataset) -> list[int]:
+    """Labels that are nearly all different; and serial numbers, unless they were named."""
+    encoded, n = dataset.encoded, dataset.source.n
+    first, columns = dataset.query.right.start, dataset.query.columns
+    fewest = min(n - 1, MOST_NUMERIC_LEVELS)
+    labels = [
+        j
+        for j, scale in enumerate(encoded.scales[first:], first)
+        if scale is not None and len(scale.levels) > fewest and _has_unique_labels(dataset, j)
+    ]
+    serials = [
+        j
+        for j, numbers in encoded.continuous.items()
+        if j >= first and columns[j] not in plan.named and j not in encoded.clocks
+        if n == numbers.size and _is_serial(numbers)
+    ]
     blank = Scale.of_labels([IDENTIFIER])
-    for j in identifiers:
+    for j in labels + serials:
         encoded.put(j, np.zeros(1, np.uint8), blank)
-        rules.pop(j, None)
-    return Columns(source, encoded, names, first, response, rules, identifiers)
+    return labels + serials
 
 
-def prepare(plan: Plan, source: Source, settings: Settings, keep_finer: bool = False) -> Prepared:
-    source, encoded, names, first, response, rules, identifiers = read_columns(plan, source)
-    reasons = dict.fromkeys(identifiers, IDENTIFIER)
+def prepare(plan: Plan, dataset: Dataset, settings: Settings, keep_finer: bool = False) -> Prepared:
+    encoded, names, first = dataset.encoded, dataset.names, dataset.query.right.start
+    response = settle_response(plan, dataset)
+    reasons = dict.fromkeys(blank_identifiers(plan, dataset), IDENTIFIER)
+    rules = dataset.rules(plan.bins, plan.default_bins)
+    rules = {j: rule for j, rule in rules.items() if j != RESPONSE and j not in reasons}
     settings.progress.start("Binning", len(rules))
     binned = bin_columns(
         encoded,
@@ -102,7 +107,7 @@ def prepare(plan: Plan, source: Source, settings: Settings, keep_finer: bool = F
         keep_finer=keep_finer,
         advance=settings.progress.advance,
     )
-    counter, finer = _counter(encoded, binned if keep_finer else {}, source.weights)
+    counter, finer = _counter(encoded, binned if keep_finer else {}, dataset.weights)
 
     offered, strata = np.arange(first, len(names)), counter.stratify(RESPONSE, [])
     varies = scan_information(strata, offered)["df"] > 0 if offered.size else np.empty(0, bool)
@@ -120,38 +125,21 @@ def prepare(plan: Plan, source: Source, settings: Settings, keep_finer: bool = F
         comparisons=int(varies.sum()) + list(reasons.values()).count(UNCUT),
         log_choices=log_choices,
         finer=finer,
+        origin=dataset.origin,
         settings=settings,
     )
-    return Prepared(problem, source.origin, binned, {names[j]: reasons[j] for j in sorted(reasons)})
+    set_aside = dict.fromkeys(dataset.origin.row_names, ROW_NAMES)
+    set_aside |= {names[j]: reasons[j] for j in sorted(reasons)}
+    return Prepared(problem, dataset.query.derived_places(dataset.derived), binned, set_aside)
 
 
-def _identifiers(
-    encoded: Encoded, source: Source, first: int, columns: list[int], named: frozenset[int]
-) -> list[int]:
-    """Labels that are nearly all different; and serial numbers, unless they were named."""
-    n = source.n
-    fewest = min(n - 1, MOST_NUMERIC_LEVELS)
-    labels = [
-        j
-        for j, scale in enumerate(encoded.scales[first:], first)
-        if scale is not None and len(scale.levels) > fewest
-        if _has_unique_labels(encoded, j, source)
-    ]
-    serials = [
-        j
-        for j, numbers in encoded.continuous.items()
-        if j >= first and columns[j] not in named and j not in encoded.clocks
-        if n == numbers.size and _is_serial(numbers)
-    ]
-    return labels + serials
-
-
-def _has_unique_labels(encoded: Encoded, j: int, source: Source) -> bool:
+def _has_unique_labels(dataset: Dataset, j: int) -> bool:
+    encoded, source = dataset.encoded, dataset.source
     scale = encoded.scales[j]
     totals = sum_by(encoded.column(j).astype(np.int64), source.weights, scale.size)
     totals = totals[: len(scale.known_levels)]
     levels = np.count_nonzero(totals)
-    if source.weights is not None and source.weights.dtype.kind == "f":
+    if not source.origin.are_cases:
         return bool(levels > max(source.length / 2, MOST_NUMERIC_LEVELS))
     if levels > MOST_NUMERIC_LEVELS:
         return bool(levels > totals.sum() / 2)

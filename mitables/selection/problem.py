@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.scale import Scale
+from mitables.data.source import Origin
+from mitables.errors import check_probability, check_whole
 from mitables.kernels.information import INFORMATION, score_information
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
@@ -22,6 +24,15 @@ class Settings(NamedTuple):
     k: int | None
     seed: int
     progress: Progress
+
+    @classmethod
+    def of(cls, alpha: float, k: int | None, seed: int) -> "Settings":
+        """Checked, and with no progress bar yet."""
+        check_probability("alpha", alpha)
+        check_whole("seed", seed, least=0)
+        if k is not None:
+            check_whole("k", k)
+        return cls(alpha, k, seed, Progress(False))
 
 
 class FinerColumn(NamedTuple):
@@ -45,6 +56,7 @@ class Problem:
     comparisons: int  # the candidates, with those that binning left in one piece
     log_choices: Array  # for each column, the log of how many binnings it was chosen among
     finer: Mapping[int, FinerColumn]
+    origin: Origin
     settings: Settings
 
     @property

@@ -11,13 +11,15 @@ import pandas as pd
 from mitables.association.identity import Identity, identity_of
 from mitables.binning.bins import Bins
 from mitables.data.column import MOST_NUMERIC_LEVELS
+from mitables.data.response import Response
 from mitables.data.source import Freq
-from mitables.design.design import Term
+from mitables.design.design import Design, Places, Rows
+from mitables.design.predictor import Predictor
 from mitables.errors import check_probability
-from mitables.formula.formula import quote
+from mitables.formula.expressions import Variable
 from mitables.models.logit.fit import Call, LogitFit
-from mitables.models.logit.patterns import Patterns
-from mitables.models.logit.read import bins_of, fit_logit
+from mitables.models.logit.read import fit_logit
+from mitables.models.sample import Sample
 from mitables.results import Result, recorded
 from mitables.selection.interactions import needed_interactions
 from mitables.selection.prepare import Prepared
@@ -25,6 +27,7 @@ from mitables.selection.problem import RESPONSE, Outcome
 from mitables.selection.stepwise.adjustment import Adjuster
 from mitables.selection.stepwise.regression import Regression
 from mitables.summary import Grid, Summary, counted, in_words
+from mitables.tables.cells import Cells
 from mitables.tables.table import Table
 
 _TESTS = {
@@ -42,7 +45,8 @@ class Selection(Result):
 
     formula: str
     method: str
-    table: Table  # of the response, the held-in covariates and the selected features, as binned
+    _cells: Cells
+    _variables: tuple[Variable, ...]
     bins: Bins  # of those among them that were binned
     na: str
     seed: int
@@ -67,7 +71,8 @@ class Selection(Result):
         return cls(
             formula,
             method,
-            prepared.table(used),
+            prepared.cells(used),
+            tuple(map(prepared.variable, used)),
             prepared.bins(used),
             na,
             problem.settings.seed,
@@ -78,6 +83,11 @@ class Selection(Result):
             prepared.set_aside,
             regression,
         )
+
+    @property
+    def table(self) -> Table:
+        """Of the response, the held-in covariates and the selected features, as binned."""
+        return Table(self._cells)
 
     @property
     def response(self) -> Hashable:
@@ -127,7 +137,7 @@ class Selection(Result):
     @recorded
     def identity(self, order: str = "rearranged", alpha: float = 0.05) -> Identity:
         """The selected features' information, decomposed as by `mi_identity`."""
-        identity = identity_of(self.table._cells, True, len(self._held), order, alpha, self.seed)
+        identity = identity_of(self._cells, True, len(self._held), order, alpha, self.seed)
         return replace(identity, after_selection=True)
 
     @recorded
@@ -138,20 +148,30 @@ class Selection(Result):
         is about `alpha` at most.
         """
         check_probability("alpha", alpha)
-        cells = self.table._cells
-        patterns = Patterns.of(cells, as_levels=range(len(cells.names)))
-        terms: list[Term] = [(p,) for p in range(len(patterns.predictors))]
+        cells = self._cells
+        learnt = [
+            Predictor.of_levels(v, f"C({v.code})" if s.numeric else v.code, codes, s, cells.counts)
+            for v, s, codes in list(zip(self._variables, cells.scales, cells.codes, strict=True))[
+                1:
+            ]
+        ]
+        mains: list[Places] = [(), *((p,) for p in range(len(learnt)))]
+        design = Design(tuple(predictor for predictor, _ in learnt), tuple(mains))
+        rows = Rows(cells.counts.size, [values for _, values in learnt])
+        response = Response(cells.names[0], cells.codes[0], cells.scales[0]).observed(cells.counts)
+        sample = Sample(response, design, rows, cells.counts, cells.origin)
         if interactions:
-            terms += needed_interactions(patterns, alpha, self._confirmer(alpha))
-        return fit_logit(self._call(patterns, terms), patterns, [(), *terms], after_selection=True)
+            needed = needed_interactions(sample, alpha, self._confirmer(alpha))
+            sample = replace(sample, design=design.with_terms([*mains, *needed]))
+        return fit_logit(self._call(sample.design), sample, after_selection=True)
 
-    def _confirmer(self, alpha: float) -> Callable[[Term, float], bool]:
+    def _confirmer(self, alpha: float) -> Callable[[Places, float], bool]:
         """The further checks of a term that has passed its tests. They are slow, so they wait."""
-        cells = self.table._cells
+        cells = self._cells
         identity = cache(lambda: identity_of(cells, True, 0, "rearranged", alpha, self.seed))
         regression = self._regression and cache(self._regression)
 
-        def confirms(term: Term, log_level: float) -> bool:
+        def confirms(term: Places, log_level: float) -> bool:
             # Bins of correlated numbers interact even where the numbers do not.
             if regression and regression().term_log_pvalue(term) >= log_level:
                 return False
@@ -159,13 +179,14 @@ class Selection(Result):
 
         return confirms
 
-    def _call(self, patterns: Patterns, terms: list[Term]) -> Call:
-        origin, scale = patterns.origin, self.table._cells.scales[RESPONSE]
-        response = quote(str(self.response).strip())
+    def _call(self, design: Design) -> Call:
+        origin, scale = self._cells.origin, self._cells.scales[RESPONSE]
+        response, right = self._variables[RESPONSE].code, design.formula
         if scale.numeric and scale.size > MOST_NUMERIC_LEVELS:
             response = f"C({response})"
-        right = " + ".join(map(patterns.design(terms).label, terms)) or "1"
-        options: dict[str, Any] = {"bins": bins} if (bins := bins_of(self.table)) else {}
+        scales = zip(self._cells.names, self._cells.scales, strict=True)
+        bins = {name: own.binning for name, own in scales if own.binning}
+        options: dict[str, Any] = {"bins": bins} if bins else {}
         options["na"] = self.na
         if self._freq is not None:
             options["freq"] = self._freq
@@ -184,8 +205,7 @@ class Selection(Result):
         deletions = "action" in steps and (steps["action"] == "drop").any()
         return Summary.of(
             f"Feature selection: {self.formula}",
-            f"Method: {outcome.description}.\n"
-            f"Data: {self.table._cells.origin.describe(self.n)}.{held}",
+            f"Method: {outcome.description}.\nData: {self._cells.origin.describe(self.n)}.{held}",
             self._verdict(),
             Grid.of(outcome.features, outcome.caption) if outcome.selected else None,
             Grid.of(steps, "Steps") if deletions else None,

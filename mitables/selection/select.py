@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from mitables.data.read import load
 from mitables.data.source import Freq
-from mitables.errors import MitablesError, check_choice, check_probability, check_whole
+from mitables.errors import MitablesError, check_choice, check_whole
 from mitables.kernels.jit import serial_blas
 from mitables.progress import Progress
 from mitables.results import recorded
@@ -17,7 +18,6 @@ from mitables.selection.prepare import prepare
 from mitables.selection.problem import Method, Settings
 from mitables.selection.result import Selection
 from mitables.selection.stepwise.method import Stepwise
-from mitables.tables.xtabs import read_rows
 
 METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **FILTERS}
 
@@ -56,24 +56,24 @@ def mi_select(
     ['Sex', 'Class', 'Age']
     """
     chosen = resolve_method(method)
-    check_probability("alpha", alpha)
-    check_whole("seed", seed, least=0)
-    if k is not None:
-        check_whole("k", k)
+    settings = Settings.of(alpha, k, seed)
     if clusters is not None:
         check_whole("clusters", clusters)
     if pairs and not isinstance(chosen, Stepwise):
         raise MitablesError(f'pairs=True needs method="stepwise", not {chosen.name!r}.')
-    chosen, source = Stepwise(pairs=True) if pairs else chosen, read_rows(data, freq)
-    plan, read = Plan.of(formula, source, bins, chosen.default_bins, na), prepare
-    if source.lazy and source.frame.dask is not None:
-        if chosen.needs_rows or pairs or clusters:
-            option = "pairs=True" if pairs else "clusters=" if clusters else repr(chosen)
-            source.need_rows(option)
-        read = prepare_partitions
+    chosen = Stepwise(pairs=True) if pairs else chosen
+    plan = Plan.of(formula, data, freq, bins, chosen.default_bins, na)
+    source = plan.query.source
     with Progress(progress) as bar:
-        settings = Settings(alpha, k, seed, bar)
-        prepared = read(plan, source, settings, chosen.needs_finer_values)
+        settings = settings._replace(progress=bar)
+        if source.lazy and source.frame.dask is not None:
+            if chosen.needs_rows or pairs or clusters:
+                source.need_rows(
+                    "pairs=True" if pairs else "clusters=" if clusters else repr(chosen)
+                )
+            prepared = prepare_partitions(plan, settings, chosen.needs_finer_values)
+        else:
+            prepared = prepare(plan, load(plan.query, na), settings, chosen.needs_finer_values)
         problem = prepared.problem
         outcome = (
             chosen.select(problem) if clusters is None else two_cycles(chosen, problem, clusters)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from mitables.data.labels import clean_label, sorted_labels
 from mitables.data.scale import Scale, code_type
-from mitables.data.source import as_counts
 from mitables.data.times import as_times
+from mitables.data.weights import as_counts
 from mitables.errors import DataError, listing, warn
-from mitables.formula.formula import Names
+from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.tables.totals import check_no_totals
 

@@ -1,16 +1,93 @@
-"""Group rows of codes into cells. Keys never overflow, however many columns there are."""
+"""The occupied cells of a table, and how rows are grouped into them.
+
+Keys never overflow, however many columns there are.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from mitables.data.decode import decode
+from mitables.data.scale import Scale
+from mitables.data.source import Origin
+from mitables.errors import DataError, listing
 from mitables.kernels.counting import count_keys, join_codes
 from mitables.kernels.jit import Array, map_threads, spans
 
+MOST_DENSE_CELLS = 100_000_000
 DENSE_CELLS = 1 << 16
 CACHED_ROWS = 1 << 15
 PART_ROWS = 1 << 19  # fixed, so that fractional counts add up alike on any number of threads
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The occupied cells of a table, in sorted order."""
+
+    names: tuple[Hashable, ...]
+    scales: tuple[Scale, ...]
+    codes: Array  # [variable, cell]
+    counts: Array
+    origin: Origin = Origin()
+
+    @classmethod
+    def count(
+        cls,
+        names: Sequence[Hashable],
+        scales: Sequence[Scale],
+        codes: Array,
+        weights: Array | None,
+        origin: Origin,
+    ) -> "Cells":
+        sizes = np.array([scale.size for scale in scales], np.int64)
+        counted_cells = count_cells(codes, range(len(names)), sizes, weights)
+        return cls(tuple(names), tuple(scales), *counted_cells, origin)
+
+    @property
+    def n(self) -> float:
+        return self.counts.sum().item()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(scale.size for scale in self.scales)
+
+    @property
+    def sizes(self) -> Array:
+        return np.array(self.shape, np.int64)
+
+    def margin(self, axes: Sequence[int]) -> "Cells":
+        names, scales = [self.names[a] for a in axes], [self.scales[a] for a in axes]
+        return Cells.count(names, scales, self.codes[list(axes)], self.counts, self.origin)
+
+    def keys(self, axes: Sequence[int]) -> Array:
+        """Number each cell by its place in the margin of `axes`."""
+        return number_cells(self.codes, axes, self.sizes)[0]
+
+    def totals(self, axes: Sequence[int]) -> Array:
+        """For each cell, the count of the marginal cell that it falls in."""
+        keys, example = number_cells(self.codes, axes, self.sizes)
+        return sum_by(keys, self.counts, example.size)[keys].astype(float)
+
+    def dense(self) -> Array:
+        """Every count, with an axis for each variable."""
+        size = math.prod(self.shape)
+        if size > MOST_DENSE_CELLS or len(self.shape) > 32:
+            raise DataError(
+                f"The full table of {listing(self.names)} is too large for memory: it has "
+                f"{size:,} cells, and the limit is {MOST_DENSE_CELLS:,} (or 32 variables). Take a "
+                "margin, or list its occupied cells with to_frame(zeros=False)."
+            )
+        dense = np.zeros(self.shape, self.counts.dtype)
+        dense[tuple(self.codes)] = self.counts if self.shape else self.n
+        return dense
+
+    def frame(self, codes: Array) -> pd.DataFrame:
+        """The levels of the cells with these codes, for people to read."""
+        columns = [decode(own, scale) for own, scale in zip(codes, self.scales, strict=True)]
+        return pd.DataFrame(dict(zip(self.names, columns, strict=True)), range(codes.shape[1]))
 
 
 def number_cells(codes: Array, columns: Sequence[int], sizes: Array) -> tuple[Array, Array]:
@@ -35,6 +112,19 @@ def number_cells(codes: Array, columns: Sequence[int], sizes: Array) -> tuple[Ar
         if not pending:
             return keys, example
         span = example.size
+
+
+def number_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:
+    """As `number_cells`, for columns of any codes or numbers. Those of numbers go by appearance."""
+    coded = []
+    for values in sorted(columns, key=lambda values: values.dtype.kind != "f"):
+        if values.dtype.kind != "u":
+            values, distinct = pd.factorize(values, use_na_sentinel=False)
+            if distinct.size == rows:
+                return values, values
+        coded.append(values.astype(np.uint32))
+    codes = np.array(coded, np.uint32).reshape(len(coded), rows)
+    return number_cells(codes, range(len(coded)), codes.max(axis=1).astype(np.int64) + 1)
 
 
 def take_cells(codes: Array, columns: Sequence[int], rows: Array) -> Array:

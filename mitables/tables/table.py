@@ -2,69 +2,28 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.column import MOST_NUMERIC_LEVELS, clean_label
-from mitables.data.frames import PandasFrame
+from mitables.data.column import clean_label
+from mitables.data.computed import ComputedFrame
+from mitables.data.frames import Coded
 from mitables.data.scale import Scale, code_type
-from mitables.data.source import Origin, Source
-from mitables.errors import DataError, MitablesError, listing, suggestion
-from mitables.formula.formula import Names
+from mitables.data.source import Origin, Source, open_source
+from mitables.data.weights import Weighting
+from mitables.errors import DataError, MitablesError, suggestion
+from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.results import Record, Result, recorded
 from mitables.summary import Summary, counted
 from mitables.tables.arrays import read_array
-from mitables.tables.cells import count_cells, number_cells, sum_by
+from mitables.tables.cells import Cells
 from mitables.tables.flat import flat_grid
 
-MOST_DENSE_CELLS = 100_000_000
-
 Variables: TypeAlias = Hashable | Sequence[Hashable]
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The occupied cells of a table, in sorted order."""
-
-    names: tuple[Hashable, ...]
-    scales: tuple[Scale, ...]
-    codes: Array  # [variable, cell]
-    counts: Array
-    origin: Origin = Origin()
-
-    @classmethod
-    def count(
-        cls,
-        names: Sequence[Hashable],
-        scales: Sequence[Scale],
-        codes: Array,
-        weights: Array | None,
-        origin: Origin,
-    ) -> "Cells":
-        sizes = np.array([scale.size for scale in scales], np.int64)
-        counted_cells = count_cells(codes, range(len(names)), sizes, weights)
-        return cls(tuple(names), tuple(scales), *counted_cells, origin)
-
-    @property
-    def sizes(self) -> Array:
-        return np.array([scale.size for scale in self.scales], np.int64)
-
-    def margin(self, axes: Sequence[int]) -> "Cells":
-        names, scales = [self.names[a] for a in axes], [self.scales[a] for a in axes]
-        return Cells.count(names, scales, self.codes[list(axes)], self.counts, self.origin)
-
-    def keys(self, axes: Sequence[int]) -> Array:
-        """Number each cell by its place in the margin of `axes`."""
-        return number_cells(self.codes, axes, self.sizes)[0]
-
-    def totals(self, axes: Sequence[int]) -> Array:
-        """For each cell, the count of the marginal cell that it falls in."""
-        keys, example = number_cells(self.codes, axes, self.sizes)
-        return sum_by(keys, self.counts, example.size)[keys].astype(float)
 
 
 class Table(Result):
@@ -79,15 +38,20 @@ class Table(Result):
     """
 
     __slots__ = ("_cells", "_record")
+    _cells: Cells
 
     def __init__(self, counts: Any, levels: Mapping[Any, Iterable[Any]] | None = None) -> None:
-        self._cells = counts if isinstance(counts, Cells) else Cells(*read_array(counts, levels))
-        self._record = None if isinstance(counts, Cells) else Record("mt.Table(counts, levels)")
+        self._cells, self._record = counts, None
+        if not isinstance(counts, Cells):
+            names, scales, codes, weights = read_array(counts, levels)
+            origin = Origin(weighting=Weighting.of(weights))
+            self._cells = Cells(names, scales, codes, weights, origin)
+            self._record = Record("mt.Table(counts, levels)")
 
     @property
     def n(self) -> float:
         """The number of cases."""
-        return self._cells.counts.sum().item()
+        return self._cells.n
 
     @property
     def names(self) -> list[Hashable]:
@@ -99,7 +63,7 @@ class Table(Result):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(scale.size for scale in self._cells.scales)
+        return self._cells.shape
 
     @recorded
     def margin(self, *variables: Variables) -> "Table":
@@ -153,7 +117,8 @@ class Table(Result):
     def proportions(self, *given: Variables) -> "Table":
         """Each cell's share of the total, or of its total within the `given` variables."""
         shares = self._cells.counts / self._cells.totals(self._axes(*given))
-        origin = replace(self._cells.origin, shares_of=self._cells.origin.shares_of or self.n)
+        cases = self._cells.origin.shares_of or self.n
+        origin = replace(self._cells.origin, weighting=Weighting.AMOUNTS, shares_of=cases)
         return Table(replace(self._cells, counts=shares, origin=origin))
 
     def entropy(self, *variables: Variables, given: Variables = (), base: float = math.e) -> float:
@@ -203,27 +168,18 @@ class Table(Result):
 
     def to_numpy(self) -> Array:
         """The dense array of counts, with an axis for each variable."""
-        size = math.prod(self.shape)
-        if size > MOST_DENSE_CELLS or len(self.shape) > 32:
-            raise DataError(
-                f"The full table of {listing(self.names)} is too large for memory: it has "
-                f"{size:,} cells, and the limit is {MOST_DENSE_CELLS:,} (or 32 variables). Take a "
-                "margin, or list its occupied cells with to_frame(zeros=False)."
-            )
-        dense = np.zeros(self.shape, self._cells.counts.dtype)
-        dense[tuple(self._cells.codes)] = self._cells.counts if self.shape else self.n
-        return dense
+        return self._cells.dense()
 
     def to_frame(self, zeros: bool = True) -> pd.DataFrame:
         """A row for each cell, or each occupied cell, with its count in `Freq`."""
         if "Freq" in Names(self.names):
             raise DataError("A variable is named 'Freq', as the counts would be. Rename it.")
         if not zeros:
-            return self._frame(self._cells.codes).assign(Freq=self._cells.counts.copy())
+            return self._cells.frame(self._cells.codes).assign(Freq=self._cells.counts.copy())
         counts = self.to_numpy().ravel()
         narrow = code_type(max(self.shape, default=1))
         codes = np.indices(self.shape, narrow).reshape(len(self.shape), counts.size)
-        return self._frame(codes).assign(Freq=counts)
+        return self._cells.frame(codes).assign(Freq=counts)
 
     def tidy(self) -> pd.DataFrame:
         """The occupied cells, as `to_frame(zeros=False)`."""
@@ -261,18 +217,6 @@ class Table(Result):
     def __hash__(self) -> int:
         return hash((self._cells.names, self.shape))
 
-    def _source(self) -> Source:
-        """The occupied cells as weighted rows, for the functions that read a DataFrame."""
-        cells = self._cells
-        frame = self._frame(cells.codes)
-        return Source(
-            PandasFrame(frame), Names(cells.names), cells.counts, origin=cells.origin, settled=True
-        )
-
-    def _frame(self, codes: Array) -> pd.DataFrame:
-        columns = [decode(c, s) for c, s in zip(codes, self._cells.scales, strict=True)]
-        return pd.DataFrame(dict(zip(self.names, columns, strict=True)), range(codes.shape[1]))
-
     def _axes(self, *variables: Variables) -> list[int]:
         names = Names(self._cells.names)
         return list(
@@ -290,6 +234,20 @@ class Table(Result):
         )
 
 
+def cells_of(table: Table) -> Cells:
+    """For a table that a user hands in. Within the package, cells are passed as they are."""
+    return table._cells
+
+
+@open_source.register
+def _open_table(table: Table) -> Source:
+    """The occupied cells, as weighted rows that are encoded already."""
+    cells = table._cells
+    columns = dict(enumerate(map(Coded, cells.codes, cells.scales)))
+    frame = ComputedFrame(list(cells.names), cells.counts.size, columns)
+    return Source(frame, Names(cells.names), cells.counts, origin=cells.origin, settled=True)
+
+
 def level_code(name: Hashable, scale: Scale, level: Any) -> int:
     """Find a level as the user wrote it, where 1 and "1" are the same."""
     wanted = clean_label(level)
@@ -301,14 +259,3 @@ def level_code(name: Hashable, scale: Scale, level: Any) -> int:
 
 def _as_list(items: Any) -> list[Any]:
     return list(items) if pd.api.types.is_list_like(items) else [] if items is None else [items]
-
-
-def decode(codes: Array, scale: Scale) -> Any:
-    """A column that would be encoded to this scale again."""
-    if scale.clock is not None:
-        return scale.clock.column(np.array(scale.scores)[codes])
-    if scale.numeric and len(scale.known_levels) <= MOST_NUMERIC_LEVELS:
-        return np.array(scale.scores if scale.missing else scale.levels)[codes]
-    known = np.where(codes < len(scale.known_levels), codes.astype(np.int64), -1)
-    categories = pd.Index(scale.known_levels, tupleize_cols=False)
-    return pd.Categorical.from_codes(known, categories, ordered=scale.ordered)

@@ -1,17 +1,14 @@
 """Totals that were left in an array of counts, and would be counted as one more level."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from mitables.data.layouts import names_a_total
 from mitables.errors import DataError, warn
 from mitables.kernels.jit import Array
 
-_TOTAL_WORDS = re.compile(
-    r"total|totaal|gesamt|\b(?:all|overall|sum|sums|summe|suma|somme|margin|tot|σ)\b"
-)
 ROUNDING = 0.005  # fractional counts and their totals are often printed to a few digits
 # How seldom an honest level may equal the sum of the others, for that to be refused or doubted.
 SURE = 1e-4
@@ -45,7 +42,7 @@ def check_no_totals(
     worded = any(isinstance(found.label, str) for found in sums)
     where = " and ".join(f"{found.label!r} of {found.variable!r}" for found in sums)
     cause = f"In every cell, level {where} is the sum of the other levels"
-    if any(_names_a_total(found.label) for found in sums):
+    if any(names_a_total(found.label) for found in sums):
         raise DataError(
             f"The counts include their totals: level {where}. Drop those rows or columns, or "
             "leave out margins=True."
@@ -69,7 +66,7 @@ def _sums(
     tolerance = 0 if (rows == np.rint(rows)).all() else ROUNDING
     greatest = rows.sum(axis=1).argmax()
     for place, label in enumerate(labels):
-        named = _names_a_total(label)
+        named = names_a_total(label)
         if not (named or place == greatest):
             continue
         total, others = rows[place], np.delete(rows, place, axis=0)
@@ -80,10 +77,6 @@ def _sums(
             yield _Sum(name, label, 0.0)
         elif agree.all() and (others != others[0]).any():  # 1 : 2 : 1 is no total
             yield _Sum(name, label, _chance_of_agreeing(total))
-
-
-def _names_a_total(label: Hashable) -> bool:
-    return isinstance(label, str) and _TOTAL_WORDS.search(label.casefold()) is not None
 
 
 def _chance_of_agreeing(totals: Array) -> float:

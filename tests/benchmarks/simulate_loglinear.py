@@ -10,6 +10,7 @@ import numpy as np
 import mitables as mt
 from mitables.association.split import split
 from mitables.inference.independence import Triple
+from mitables.tables.table import cells_of
 from tests import designs
 
 # Rows, strata, and the shares of x and y.
@@ -42,7 +43,7 @@ def tables(rng, n, shares, runs):
 
 def splits(rng, design, runs, **association):
     drawn = tables(rng, THREE_WAY[design][0], three_way_shares(design, **association), runs)
-    return [split(Triple(table._cells, [0], [1], [2]), run) for run, table in enumerate(drawn)]
+    return [split(Triple(cells_of(table), [0], [1], [2]), run) for run, table in enumerate(drawn)]
 
 
 def rate(tests):

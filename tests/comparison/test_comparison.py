@@ -17,6 +17,7 @@ from mitables.comparison.lasso import Lasso
 from mitables.comparison.stability import nogueira
 from mitables.comparison.step_aic import step_aic
 from mitables.resampling import deal, subsample
+from mitables.selection.problem import Settings
 from mitables.selection.select import METHODS, resolve_method
 from tests import designs
 from tests.helpers import as_cases
@@ -58,7 +59,7 @@ def test_the_classes_left_out_cannot_reach_a_prediction(method, rng, monkeypatch
     for frame in (data, changed):
         fold = Fold(cases_of(frame), training, smote=True, seed=0)
         chosen = method if method in BASELINES else resolve_method(method)
-        fold.score(fold.choose(chosen, {}, binned=True), classifiers.logit)
+        fold.score(fold.choose(chosen, Settings.of(0.05, None, 0), binned=True), classifiers.logit)
     assert np.ptp(predictions[0][:, 1]) > 0.1
     np.testing.assert_allclose(*predictions, atol=1e-12)
 
@@ -75,7 +76,9 @@ def test_noise_scores_chance(smote, rng):
 def test_a_fold_scores_as_the_selected_logit_would(rng):
     data, training = study(rng), np.arange(300) % 3 > 0
     fold = Fold(cases_of(data), training, smote=False, seed=0)
-    ours = fold.score(fold.choose(resolve_method("jmi"), {"k": 2}, True), classifiers.logit)
+    ours = fold.score(
+        fold.choose(resolve_method("jmi"), Settings.of(0.05, 2, 0), True), classifiers.logit
+    )
     model = mt.mi_select("y ~ .", data[training], method="jmi", k=2).fit(interactions=False)
     chances, y = model.predict(data[~training])[1].round(12), data["y"][~training]
     assert ours == pytest.approx(

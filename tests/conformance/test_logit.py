@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import mitables as mt
-from tests.conformance.shared import cases, dataset, needs_shared
+from tests.conformance.shared import analysed, analyses, cases, dataset, needs_shared
 
 pytestmark = needs_shared
 
@@ -18,3 +18,11 @@ def test_logit(case):
         expected = pd.DataFrame(case[key], case["names"])
         found = pd.DataFrame(ours).loc[case["names"], expected.columns]
         assert found.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-6, abs=1e-6)
+
+
+@analyses("logit")
+def test_a_whole_formula_gives_the_coefficients_of_glm(case):
+    model, expected = mt.logit(case["formula"], analysed(case)), case["estimates"]
+    assert list(model.params.index) == expected["names"]
+    assert model.params.tolist() == pytest.approx(expected["coef"], rel=1e-6, abs=1e-6)
+    assert model.bse.tolist() == pytest.approx(expected["se"], rel=1e-6, abs=1e-6)

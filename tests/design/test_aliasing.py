@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from mitables.design.aliasing import Basis, independent_columns
+from mitables.design.aliasing import WorkingBasis, independent_columns
 
 
 def naive_independent(matrix):
@@ -21,7 +21,7 @@ def test_earlier_columns_are_kept_whatever_their_units(rng):
 def test_powers_of_years_are_kept_and_made_safe(rng, origin):
     year = origin + rng.integers(0, 25, 300).astype(float)
     matrix = np.column_stack([year**0, year, year**2, (year - 7) ** 2, year**3])
-    basis = Basis.of(matrix)
+    basis = WorkingBasis.of(matrix)
     assert basis.kept.tolist() == [True, True, True, False, True]
     assert_allclose(basis.columns, matrix[:, basis.kept] @ basis.transform, atol=1e-7)
     assert np.linalg.cond(basis.columns / np.linalg.norm(basis.columns, axis=0)) < 1e3
@@ -36,4 +36,4 @@ def test_a_duration_is_aliased_with_its_timestamps(rng):
 
 def test_indicators_keep_their_zeros(rng):
     matrix = np.column_stack([np.ones(100), np.eye(4)[rng.integers(0, 4, 100)]])
-    assert Basis.of(matrix).columns.tolist() == matrix[:, :4].tolist()
+    assert WorkingBasis.of(matrix).columns.tolist() == matrix[:, :4].tolist()

@@ -11,16 +11,16 @@ import pandas as pd
 from scipy.special import xlogy
 
 from mitables.data.source import Source
-from mitables.design.design import Design, Term
+from mitables.design.design import Design, Places
 from mitables.errors import check_probability
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import log_probabilities
-from mitables.models.logit.patterns import Patterns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.maximum import Maximum
+from mitables.models.sample import Sample
 from mitables.results import Result, as_code
 from mitables.summary import MOST_ROWS, Grid, Summary, counted, in_words, p_equals
 
@@ -47,8 +47,7 @@ class LogitFit(Result):
     """A binary or multinomial logit. The baseline is the response's first level."""
 
     _call: Call
-    _patterns: Patterns
-    _design: Design
+    _sample: Sample
     _estimates: Estimates
     after_selection: bool = False
 
@@ -72,15 +71,15 @@ class LogitFit(Result):
 
     @property
     def response(self) -> Hashable:
-        return self._patterns.response
+        return self._sample.response.name
 
     @property
     def levels(self) -> list[Hashable]:
-        return list(self._patterns.classes)
+        return list(self._sample.classes)
 
     @property
     def n(self) -> float:
-        return self._patterns.n
+        return self._sample.n
 
     @property
     def terms(self) -> list[tuple[Hashable, ...]]:
@@ -105,14 +104,14 @@ class LogitFit(Result):
         """The coefficients whose maximum-likelihood estimate is infinite, with its sign."""
         signs = self._estimates.infinite.ravel().tolist()
         prefixes = [f"{event}: " for event in self.levels[1:]] if len(self.levels) > 2 else [""]
-        names = [prefix + name for prefix in prefixes for name in self._names]
+        names = [prefix + name for prefix in prefixes for name in self._design.names]
         return {n: s * math.inf for n, s in zip(names, signs, strict=True) if abs(s) == 1}
 
     @property
     def aliased(self) -> list[str]:
         """The coefficients that are not estimable."""
         estimable = self._estimates.maximum.estimable
-        return [name for name, kept in zip(self._names, estimable, strict=True) if not kept]
+        return [name for name, kept in zip(self._design.names, estimable, strict=True) if not kept]
 
     @property
     def deviance(self) -> float:
@@ -121,7 +120,7 @@ class LogitFit(Result):
 
     @property
     def null_deviance(self) -> float:
-        totals = self._patterns.counts.sum(axis=0)
+        totals = self._sample.patterns.counts.sum(axis=0)
         return float(-2 * xlogy(totals, totals / self.n).sum())
 
     @property
@@ -135,13 +134,13 @@ class LogitFit(Result):
     @property
     def grouped_deviance(self) -> float:
         """G² against the saturated model of the observed patterns."""
-        counts = self._patterns.counts
+        counts = self._sample.patterns.counts
         saturated = -2 * xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
         return max(self.deviance - float(saturated), 0.0) if self.grouped_df else 0.0
 
     @property
     def grouped_df(self) -> int:
-        return self._patterns.counts[:, 1:].size - self._estimates.maximum.rank
+        return self._sample.patterns.counts[:, 1:].size - self._estimates.maximum.rank
 
     @property
     def grouped_pvalue(self) -> float | None:
@@ -156,7 +155,7 @@ class LogitFit(Result):
     @property
     def confusion(self) -> pd.DataFrame:
         """The training cases, by their class and by their most probable one."""
-        counts = confusion_counts(self._patterns.counts, self._estimates.point.fitted)
+        counts = confusion_counts(self._sample.patterns.counts, self._estimates.point.fitted)
         observed, predicted = (pd.Index(self.levels, name=n) for n in ("observed", "predicted"))
         return pd.DataFrame(counts, observed, predicted)
 
@@ -167,7 +166,7 @@ class LogitFit(Result):
     @property
     def auc(self) -> float:
         """On the training cases. With several classes, the mean of each against the rest."""
-        return area_under_curve(self._patterns.counts, self._estimates.point.fitted)
+        return area_under_curve(self._sample.patterns.counts, self._estimates.point.fitted)
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficients, with Wald intervals, or profile intervals under Firth's penalty."""
@@ -197,15 +196,15 @@ class LogitFit(Result):
         if index is not None and index.empty:
             return pd.DataFrame(np.empty((0, len(self.levels))), index, self.levels)
         source = Source.of_rows(data, "predict")
-        columns = [
-            predictor.read(source.column(source.names.position(predictor.name)))
-            for predictor in self._design.predictors
-        ]
+        rows = self._design.read(source)
         coefficients = np.nan_to_num(self._estimates.values).T
         fitted = np.empty((source.length, len(self.levels)))
         for span in spans(source.length, PREDICTED_ROWS):
-            matrix = self._design.matrix([of(span) for of in columns], span.stop - span.start)
-            fitted[span] = np.exp(log_probabilities(matrix @ coefficients))
+            some = rows.take(span)
+            log_odds = self._design.matrix(some) @ coefficients
+            if some.offset is not None:
+                log_odds += some.offset[:, None]
+            fitted[span] = np.exp(log_probabilities(log_odds))
         return pd.DataFrame(fitted, index, self.levels)
 
     def summary(self) -> Summary:
@@ -221,7 +220,7 @@ class LogitFit(Result):
         return Summary.of(
             f"Logit: {self.formula}",
             f"Call: {self.call}\nEvent: {event}, against {baseline}.\n"
-            f"Data: {self._patterns.origin.describe(self.n)}.",
+            f"Data: {self._sample.origin.describe(self.n)}.",
             "\n".join(self._diagnoses()),
             Grid.of(shown, "Coefficients, and odds ratios with 95% intervals"),
             Grid.of(self._term_tests, "Likelihood-ratio tests") if self.terms else None,
@@ -238,19 +237,19 @@ class LogitFit(Result):
         formula = " ".join(self.formula.split())
         return f"<LogitFit {formula}: deviance = {self.deviance:.2f}, {counted(self.n, 'case')}>"
 
-    @cached_property
-    def _names(self) -> list[str]:
-        return [name for term in self._design.terms for name in self._design.names(term)]
+    @property
+    def _design(self) -> Design:
+        return self._sample.design
 
     def _labelled(self, values: Array) -> Any:
-        frame = pd.DataFrame(values.T, self._names, self.levels[1:])
+        frame = pd.DataFrame(values.T, self._design.names, self.levels[1:])
         return frame.iloc[:, 0] if frame.shape[1] == 1 else frame
 
     def _coefficients(self, level: float, most: int | None = None) -> pd.DataFrame:
         table, events = self._estimates.table(level, most), self.levels[1:]
-        table.insert(0, "term", self._names * len(events))
+        table.insert(0, "term", self._design.names * len(events))
         if len(events) > 1:
-            table.insert(0, "event", [event for event in events for _ in self._names])
+            table.insert(0, "event", [event for event in events for _ in self._design.names])
         return table
 
     def _as_odds(self, coefficients: pd.DataFrame) -> pd.DataFrame:
@@ -262,13 +261,14 @@ class LogitFit(Result):
 
     @cached_property
     def _term_tests(self) -> pd.DataFrame:
-        blocks, counts = self._patterns.blocks(self._design), self._patterns.counts
+        counts = self._sample.patterns.counts
         fits = {self._design.terms: (self.deviance, self._estimates.maximum.rank)}
 
-        def fit(terms: tuple[Term, ...]) -> tuple[float, int]:
+        def fit(terms: tuple[Places, ...]) -> tuple[float, int]:
             if terms not in fits:
-                design = np.hstack([np.empty((len(counts), 0)), *(blocks[term] for term in terms)])
-                maximum = Maximum.of(design, counts, near=self._estimates.maximum)
+                matrix = self._sample.matrix(self._design.with_terms(terms))
+                offset = self._sample.patterns.rows.offset
+                maximum = Maximum.of(matrix, counts, offset, near=self._estimates.maximum)
                 fits[terms] = maximum.deviance, maximum.rank
             return fits[terms]
 

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from mitables.errors import FormulaError, MitablesError, listing
-from mitables.formula.formula import Factor, Formula, Names, Side, Term
+from mitables.formula.formula import Formula, Grammar, Left, Side
+from mitables.formula.names import Names
+from mitables.formula.syntax import parse
+from mitables.formula.terms import Factor, Term
 from mitables.models.loglinear.pvalues import ModelTest, compare
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy, canonical, is_plain, label
-from mitables.tables.table import Table
+from mitables.tables.table import Table, cells_of
 
-FUNCTIONS = ("score", "symm", "diag")
+GRAMMAR = Grammar("loglin", Left.COUNTS, offset=True, table_terms=True, in_data_order=True)
 _QUOTED = r"`(?:[^`\\]|\\.)*`"
 _CHANGE_COLUMNS = ["term", "deviance", "df", "pvalue", "method"]
 _MODEL_COLUMNS = ["residual_deviance", "residual_df", "aic", "bic"]
@@ -26,10 +29,12 @@ def read_model(text: str, side: Side, axes: Mapping[int, int], names: Sequence[A
     bare = re.sub(_QUOTED, "x", text)
     if not side.intercept:
         raise FormulaError(f"A loglinear model always has its intercept. Keep it in {text!r}.")
-    written = {
-        canonical(Factor(tuple(axes[c] for c in f.columns), f.function) for f in term)
-        for term in side.terms
-    }
+
+    def on_axes(factor: Factor) -> Factor:
+        function = "" if factor.function == "C" else factor.function
+        return Factor(tuple(axes[column] for column in factor.columns), function)
+
+    written = {canonical(on_axes(f) for f in term) for term in side.terms}
     model = Hierarchy.of(len(axes), written)
     if "-" in bare and (needed := [t for t in model.terms if is_plain(t) and t not in written]):
         lacking = listing(label(term, names) for term in needed)
@@ -61,10 +66,8 @@ def edited(problem: TableModel, formula: str) -> Hierarchy:
         lambda match: present if match[0] == "." else match[0],
         sides[1] if sides else formula,
     )
-    parsed = Formula(text, Names(names), FUNCTIONS)
-    parsed.refuse_given("loglin")
-    axes = {axis: axis for axis in range(len(names))}
-    return read_model(text, parsed.resolve()[1], axes, names)
+    side = Formula.resolve(parse(text), Names(names), GRAMMAR).right
+    return read_model(text, side, {axis: axis for axis in range(len(names))}, names)
 
 
 def model_figures(problem: TableModel) -> list[Any]:
@@ -130,7 +133,7 @@ def _on_table_of(first: TableModel, other: TableModel, number: int) -> TableMode
         )
     order = [theirs.names.index(name) for name in ours.names]
     aligned = theirs.margin(*ours.names)
-    if aligned != ours or aligned._cells.scales != first.cells.scales:
+    if aligned != ours or cells_of(aligned).scales != first.cells.scales:
         raise MitablesError(
             f"Models 1 and {number} are not on the same table: their levels or counts differ. Fit "
             "both to the same data."

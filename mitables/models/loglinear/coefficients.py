@@ -10,7 +10,7 @@ import numpy as np
 
 from mitables.design.aliasing import independent_columns
 from mitables.errors import DataError
-from mitables.formula.formula import Factor
+from mitables.formula.terms import Factor
 from mitables.kernels.jit import Array, spans
 from mitables.models.loglinear.factors import groups_of, scores_of
 from mitables.models.loglinear.table_model import TableModel

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mitables.errors import DataError, listing
-from mitables.formula.formula import Factor, Term
+from mitables.formula.terms import Factor, Term
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.margins import Grouping, margin_keys
-from mitables.tables.table import Cells
+from mitables.tables.cells import Cells
 
 
 class CellGroups(NamedTuple):

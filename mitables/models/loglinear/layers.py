@@ -9,7 +9,7 @@ from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.estimate import Estimate, estimate
 from mitables.models.loglinear.margins import Grouping, MarginSystem
-from mitables.tables.table import Cells
+from mitables.tables.cells import Cells
 
 MOST_LAYERED_CELLS = 20_000_000
 

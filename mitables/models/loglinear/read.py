@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.column import as_numbers
-from mitables.data.source import Freq, Source
-from mitables.errors import DataError, FormulaError, check_choice, check_whole, listing
-from mitables.formula.formula import Names
+from mitables.data.read import read
+from mitables.data.source import Freq
+from mitables.errors import DataError, check_choice, check_whole, listing
+from mitables.formula.names import Names, quote
 from mitables.kernels.jit import Array
-from mitables.models.loglinear.building import FUNCTIONS, read_model
+from mitables.models.loglinear.building import GRAMMAR, read_model
 from mitables.models.loglinear.fit import METHODS, LoglinearFit
 from mitables.models.loglinear.table_model import TableModel
 from mitables.results import recorded
 from mitables.summary import counted
-from mitables.tables.table import Cells, Table, level_code
-from mitables.tables.xtabs import read_count_formula, tabulate
+from mitables.tables.cells import Cells
+from mitables.tables.table import Table, level_code
+from mitables.tables.xtabs import tabulate
 
 MOST_CELLS = 20_000_000
 
@@ -50,15 +51,12 @@ def loglin(
     """
     check_choice("method", method, METHODS)
     check_whole("seed", seed, least=0)
-    row_offsets = None
     if isinstance(offset, str):
-        data, row_offsets = _take_offsets(data, offset)
-    parsed, read, side = read_count_formula(formula, data, freq, "loglin", FUNCTIONS)
-    if not side.columns:
-        raise FormulaError(f'{parsed.text!r} names no variables. Write it as "~ a * b + c".')
-    columns = sorted(side.columns)  # so that the table does not depend on how the model is written
-    table = tabulate(read, columns, side.categorical, na, bins)
-    cells, size = table._cells, math.prod(table.shape)
+        formula = f"{formula} + offset({quote(offset)})"
+    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins)
+    query, side = dataset.query, dataset.formula.right
+    cells, columns = tabulate(dataset, query.right), sorted(side.columns)
+    table, size = Table(cells), math.prod(cells.shape)
     if size > MOST_CELLS or len(columns) > 32:
         raise DataError(
             f"The table of {listing(cells.names)} is too large to fit: it has {size:,} cells, and "
@@ -68,14 +66,11 @@ def loglin(
     model = read_model(formula, side, {c: axis for axis, c in enumerate(columns)}, cells.names)
     counts = table.to_numpy().ravel().astype(float)
     allowed = ~_impossible(cells, structural_zeros, counts)
-    if row_offsets is not None:
-        if not isinstance(read, Source) or read.count_column is None or bins is not None:
-            raise DataError(
-                f"The offset column {offset!r} needs a frame of counts, with no bins. Otherwise "
-                "pass offset as an array shaped as the table."
-            )
-        rows = replace(read, weights=row_offsets)
-        exposure = tabulate(rows, columns, side.categorical, na, None).to_numpy().ravel()
+    if dataset.formula.offsets:
+        places = [query.place_of[column] for column in dataset.formula.offsets]
+        exposures = np.exp(np.array([dataset.encoded.numbers(place) for place in places]).sum(0))
+        rows = replace(dataset, source=replace(dataset.source, weights=exposures))
+        exposure = tabulate(rows, query.right).dense().ravel()
     else:
         exposure = np.ones(size) if offset is None else _cell_exposures(offset, table)
     if (unknown := allowed & ~((exposure > 0) & (exposure < np.inf))).any():
@@ -91,21 +86,6 @@ def loglin(
 def _cell_name(cells: Cells, cell: Any) -> str:
     places = zip(cells.names, cells.scales, np.unravel_index(cell, cells.sizes), strict=True)
     return ", ".join(f"{name}={scale.levels[code]!r}" for name, scale, code in places)
-
-
-def _take_offsets(data: Any, name: str) -> tuple[Any, Array]:
-    """The frame without its offset column, and each row's exposure, which rows of a cell add."""
-    if isinstance(data, Table):
-        raise DataError(f"offset={name!r} names a column, so the data must be a frame of counts.")
-    source = Source.of_rows(data, "An offset column")
-    position = source.names.position(name)
-    offsets = as_numbers(source.column(position))
-    if offsets is None or not (offsets < 300).all() or not np.isfinite(offsets).any():
-        raise DataError(
-            f"The offset column {name!r} must hold logarithms, with none missing or above 300. If "
-            "it holds exposures, take their logs."
-        )
-    return source.frame.without(position), np.exp(offsets)
 
 
 def _cell_exposures(offset: Any, table: Table) -> Array:

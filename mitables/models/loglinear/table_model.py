@@ -14,7 +14,7 @@ from mitables.models.loglinear.estimate import Estimate, estimate
 from mitables.models.loglinear.factors import block_of
 from mitables.models.loglinear.margins import Axes, MarginSystem
 from mitables.models.loglinear.terms import Hierarchy, is_plain
-from mitables.tables.table import Cells, Table
+from mitables.tables.cells import Cells
 
 ROUGH_TOLERANCE, ROUGH_SWEEPS = 1e-6, 50
 
@@ -43,7 +43,7 @@ class TableModel:
 
     @property
     def whole(self) -> bool:
-        return self.cells.counts.dtype.kind == "i"
+        return self.cells.origin.are_cases
 
     @cached_property
     def n(self) -> float:
@@ -103,7 +103,7 @@ class TableModel:
 
     def cell_frame(self, cells: Array) -> pd.DataFrame:
         """The levels of the cells at these flat positions."""
-        return Table(self.cells)._frame(np.array(np.unravel_index(cells, self.shape)))
+        return self.cells.frame(np.array(np.unravel_index(cells, self.shape)))
 
     def refit(self, counts: Array) -> Array:
         """The fitted cells of a simulated table, as closely as its deviance needs."""

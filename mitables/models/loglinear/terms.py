@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import combinations, product
 
 from mitables.errors import FormulaError
-from mitables.formula.formula import Factor, Term, quote
+from mitables.formula.names import quote
+from mitables.formula.terms import Factor, Term
 from mitables.models.loglinear.margins import Axes
 from mitables.summary import in_words
 

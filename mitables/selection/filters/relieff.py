@@ -49,7 +49,7 @@ class ReliefF(Filter):
                 "ReliefF cannot hold covariates in, because its distances have no conditional "
                 'form. Move them before the |, or use a method such as "jmi".'
             )
-        check_cases(problem.class_totals, "ReliefF")
+        check_cases(problem.origin, "ReliefF")
         measures = Measures(problem)
         weights = np.zeros_like(measures.su)
         weights[problem.candidates] = self._weights(problem)

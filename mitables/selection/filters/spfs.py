@@ -10,7 +10,7 @@ import pandas as pd
 from mitables.errors import check_choice, check_whole
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
-from mitables.resampling import deal_counts
+from mitables.resampling import check_cases, deal_counts
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.filters.greedy import Entry, Filter, Greedy, best_places, outcome
 from mitables.selection.filters.measures import NOISE, Measures, ratio
@@ -119,6 +119,7 @@ class SPFS(Filter):
         cells = problem.counter.collapse([RESPONSE, *problem.held, *problem.candidates.tolist()])
         assert cells.weights is not None
         rng = np.random.default_rng(problem.settings.seed)
+        check_cases(problem.origin, 'k_stale="cv"')
         folds = deal_counts(cells.codes[0], cells.weights, TUNING_FOLDS, rng, 'k_stale="cv"')
         right, sizes = np.zeros(len(TUNED)), np.zeros(len(TUNED))
         problem.settings.progress.start("Tuning", len(folds))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mitables.data.read import load
 from mitables.data.source import Freq
 from mitables.errors import DataError, FormulaError, check_choice, check_whole
 from mitables.inference.tails import chi2_log_tail
@@ -18,7 +19,6 @@ from mitables.selection.pairs.result import Pairs, Scan
 from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import RESPONSE, Problem, Settings, information, scan_information
-from mitables.tables.xtabs import read_rows
 
 MOST_PAIR_ROWS = 1e14
 NOMINATED = 30
@@ -50,8 +50,8 @@ def mi_pairs(
     check_choice("by", by, ("interaction", "joint"))
     with Progress(progress) as bar:
         settings = Settings(alpha=0.05, k=None, seed=0, progress=bar)
-        source = read_rows(data, freq)
-        prepared = prepare(Plan.of(formula, source, bins, "quantile", na), source, settings)
+        plan = Plan.of(formula, data, freq, bins, "quantile", na)
+        prepared = prepare(plan, load(plan.query, na), settings)
         problem = prepared.problem
         if problem.held:
             raise FormulaError(f"mi_pairs takes no | part, as {formula!r} has. Leave it out.")
@@ -73,7 +73,7 @@ def mi_pairs(
         }
     )
     order = np.argsort(log_pvalue * (by == "interaction"), kind="stable")
-    scan = Scan(problem.names[RESPONSE], by, problem.n, prepared.origin)
+    scan = Scan(problem.names[RESPONSE], by, problem.n, problem.origin)
     return Pairs.of(pairs.iloc[order].reset_index(drop=True), scan)
 
 

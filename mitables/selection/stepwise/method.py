@@ -45,7 +45,7 @@ class Stepwise:
     needs_rows: ClassVar[bool] = False
 
     def select(self, problem: Problem) -> Outcome:
-        if problem.class_totals.dtype.kind == "f":
+        if not problem.origin.are_cases:
             raise DataError(
                 "The counts are not whole numbers, so they are not cases and no test on them holds "
                 'its level. Give counts of cases, or use method="mir", which uses χ² regardless.'

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mitables.design.design import row_products
+from mitables.design.design import products
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.kernels.partial import normal_score
@@ -79,7 +79,7 @@ class Regression:
         crossed |= {i: numbers[:, None] for i, numbers in self._numbers.items()}
 
         def product(pair: tuple[int, int]) -> Array:
-            return row_products([crossed[i] for i in pair], len(self._design))
+            return products([crossed[i].T for i in pair], len(self._design)).T
 
         pairs = [pair for pair in combinations(sorted(crossed), 2) if self._numbers.keys() & pair]
         logs = {pair: self._cell_log_pvalue(product(pair)) for pair in pairs}
@@ -89,8 +89,8 @@ class Regression:
 
     def term_log_pvalue(self, term: Sequence[int]) -> float:
         """Test the interaction of the given columns at these places, as they were binned."""
-        dummies = [self._dummies(i) for i in term]
-        return self._cell_log_pvalue(row_products(dummies, len(self._design)))
+        dummies = [self._dummies(i).T for i in term]
+        return self._cell_log_pvalue(products(dummies, len(self._design)).T)
 
     def test_of(self, counts: Array, features: Array) -> Test:
         """For a column with counts [level, class, cell] and `features` [level, feature]."""

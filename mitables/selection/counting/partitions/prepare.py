@@ -4,21 +4,27 @@ Whatever is decided about a column depends only on its table against the respons
 are summed over the partitions, and each goes through the same `prepare` as data in memory.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from operator import add
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.encode import Encoded, encode_cases
-from mitables.data.frames import PandasFrame
+from mitables.data.computed import ComputedFrame
+from mitables.data.dataset import Dataset
+from mitables.data.derive import learn
+from mitables.data.frames import Coded, PandasFrame
 from mitables.data.intervals import numbers_to_bin
+from mitables.data.lazy import Gathered
+from mitables.data.query import Query
+from mitables.data.read import OnePartition, load
 from mitables.data.replay import replay, translation
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import NoCasesError, Origin, Source
+from mitables.data.transforms import learns
 from mitables.errors import DataError
-from mitables.formula.formula import Names
+from mitables.formula.expressions import Variable
 from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
@@ -26,21 +32,19 @@ from mitables.selection.counting.partitions.counter import Partition, Partitione
 from mitables.selection.counting.partitions.tally import MOST_LABELS, Tallies, Tally
 from mitables.selection.counting.partitions.tasks import map_reduce
 from mitables.selection.plan import Plan
-from mitables.selection.prepare import IDENTIFIER, UNCUT, Prepared, prepare
+from mitables.selection.prepare import IDENTIFIER, ROW_NAMES, UNCUT, Prepared, prepare
 from mitables.selection.problem import RESPONSE, FinerColumn, Problem, Settings
 
 MOST_CLASSES = 1_000
 
 
-def prepare_partitions(
-    plan: Plan, source: Source, settings: Settings, keep_finer: bool = False
-) -> Prepared:
+def prepare_partitions(plan: Plan, settings: Settings, keep_finer: bool = False) -> Prepared:
     import dask
 
-    names, counts = source.labels(plan.columns), source.origin.freq
-    frames = source.frame.dask[[*names, *([] if counts is None else [counts])]].to_delayed()
-    as_levels = frozenset(j for j, column in enumerate(plan.columns) if column in plan.as_levels)
-    reader = _Reader(len(names), counts, as_levels, plan.na)
+    query, first = plan.query, plan.query.right.start
+    names = [query.names.labels[column] for column in query.columns]
+    reader = _Reader.of(query, plan.na)
+    frames = query.source.frame.dask[query.source.labels(reader.inputs)].to_delayed()
     tallies = map_reduce(frames, reader.tally, add)
     if tallies is None or not tallies.columns:
         raise DataError("The data have no rows, or none without missing values.")
@@ -60,13 +64,13 @@ def prepare_partitions(
     coder = _Coder(reader, scales, {j: f.coding for j, f in finers.items()}, unused, sizes.max())
     coder = dask.delayed(coder, traverse=False)
     partitions = dask.persist(*(dask.delayed(_Coder.encode)(coder, frame) for frame in frames))
-    candidates = np.array([j for j in range(plan.first, len(names)) if j not in unused], np.int64)
+    candidates = np.array([j for j in range(first, len(names)) if j not in unused], np.int64)
     problem = Problem(
         PartitionedCounter(partitions, sizes),
         names,
         scales,
         alone[0].problem.class_totals,
-        held=list(range(1, plan.first)),
+        held=list(range(1, first)),
         candidates=candidates,
         comparisons=candidates.size + list(set_aside.values()).count(UNCUT),
         log_choices=np.array([0, *(each.problem.log_choices[1] for each in alone)]),
@@ -74,9 +78,11 @@ def prepare_partitions(
             j: FinerColumn(len(names) + i, f.values, f.steps)
             for i, (j, f) in enumerate(finers.items())
         },
+        origin=tallies.origin,
         settings=settings,
     )
-    return Prepared(problem, Origin(counts, tallies.dropped, tallies.incomplete), binned, set_aside)
+    set_aside = dict.fromkeys(query.source.origin.row_names, ROW_NAMES) | set_aside
+    return Prepared(problem, query.derived_places(reader.learnt), binned, set_aside)
 
 
 def _prepare_alone(
@@ -88,67 +94,86 @@ def _prepare_alone(
     keep_finer: bool,
 ) -> Prepared:
     """Prepare column j from its tally, which is a small frame of counts."""
-    response, tally, pair = tallies.columns[RESPONSE], tallies.columns[j], [RESPONSE, j]
-    named = {i for i, k in enumerate(pair) if plan.columns[k] in plan.named}
-    identifier = tally.overflowed or (tally.is_serial and 1 not in named)
-    if tally.overflowed and j < plan.first:
+    query, response, tally = plan.query, tallies.columns[RESPONSE], tallies.columns[j]
+    is_candidate = j in query.right
+    if tally.overflowed and not is_candidate:
         raise DataError(f"Column {names[j]!r} has over {MOST_LABELS:,} levels, which is the limit.")
-    if identifier := identifier and j >= plan.first:
+    is_serial = tally.is_serial and query.columns[j] not in plan.named
+    if identifier := is_candidate and (tally.overflowed or is_serial):
         tally = Tally(np.zeros(1), response.counts.sum(axis=0, keepdims=True))
     rows, classes = np.nonzero(tally.counts)
-    frame = pd.DataFrame({0: response.column(classes), 1: tally.column(rows)})
-    pair_names, bins = Names([names[k] for k in pair]), plan.bins
-    if isinstance(bins, Mapping):
-        bins = {name: rule for name, rule in bins.items() if name in pair_names}
-    as_levels = frozenset(i for i, k in enumerate(pair) if plan.columns[k] in plan.as_levels)
-    own = Plan(
-        [0, 1], 1 + (j < plan.first), as_levels, frozenset(named), bins, plan.default_bins, "level"
-    )
-    source = Source(PandasFrame(frame), pair_names, tally.counts[rows, classes])
-    prepared = prepare(own, source, settings._replace(progress=Progress(False)), keep_finer)
+    columns = {
+        query.columns[RESPONSE]: response.column(classes),
+        query.columns[j]: tally.column(rows),
+    }
+    frame = ComputedFrame(list(query.names.labels), rows.size, columns)
+    origin = Origin(weighting=tallies.origin.weighting)
+    source = Source(frame, query.names, tally.counts[rows, classes], origin=origin)
+    pair = query.only([RESPONSE, j])
+    pair = replace(pair, source=source, formula=replace(pair.formula, derived=(), outcomes=[]))
+    quiet = settings._replace(progress=Progress(False))
+    prepared = prepare(plan._replace(query=pair), load(pair, "level"), quiet, keep_finer)
     return replace(prepared, set_aside={names[j]: IDENTIFIER}) if identifier else prepared
 
 
 @dataclass(frozen=True)
 class _Reader:
-    """Reads one partition, whose columns are the response, the others, and any counts."""
+    """Reads one partition through the same door as data in memory."""
 
-    width: int
-    freq: Hashable | None
-    as_levels: frozenset[int]
+    query: Query  # without its frame, which workers do not need
+    inputs: list[int]
+    learnt: tuple[Variable, ...]
     na: str
 
-    def read(self, frame: pd.DataFrame) -> tuple[Source, Encoded | None]:
-        """The partition's cases, if it has any. Text is judged later, as a whole."""
-        numeric = {j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iufmM"}
-        levels = set(range(self.width)) - numeric | self.as_levels | {RESPONSE}
-        source = Source(PandasFrame(frame), Names(frame.columns.tolist()))
-        try:
-            source = Source.of(
-                frame, False if self.freq is None else self.freq
-            ).without_empty_rows()
-            return encode_cases(source, range(self.width), levels, self.na, required=1, whole=False)
-        except NoCasesError as error:
-            return replace(source, origin=error.origin), None
+    @classmethod
+    def of(cls, query: Query, na: str) -> "_Reader":
+        source, derived = query.source, query.formula.derived
+        if any(learns(variable.expression) for variable in derived):
+            derived = learn(source.gathered(query.transformed), derived)
+        counts = [] if source.count_column is None else [source.count_column]
+        detached = replace(query, source=replace(source, frame=None))
+        return cls(detached, [*query.inputs, *counts], derived, na)
+
+    def read(self, frame: pd.DataFrame) -> Dataset:
+        """Text is judged later, as a whole."""
+        query, source = self.query, self.query.source
+        rows = Gathered(PandasFrame(frame), list(source.names.labels), self.inputs, restored={})
+        source = replace(source, frame=rows)
+        if not len(frame):
+            raise NoCasesError("The partition has no rows.", source.origin)
+        if source.count_column is not None:
+            source = source.counted(rows.column(source.count_column))
+        typed = zip(self.inputs, frame.dtypes, strict=True)
+        labels = [column for column, dtype in typed if dtype.kind not in "iufmM"]
+        return load(
+            replace(query, source=source),
+            self.na,
+            partition=OnePartition(self.learnt, [query.columns[RESPONSE], *labels]),
+        )
 
     def tally(self, frame: pd.DataFrame) -> Tallies:
-        source, encoded = self.read(frame)
-        may_round = [j != RESPONSE and j not in self.as_levels for j in range(self.width)]
-        columns = []
-        if encoded is not None:
-            if encoded.scales[RESPONSE].size > MOST_CLASSES:
-                raise DataError(
-                    f"The response {frame.columns[RESPONSE]!r} has over {MOST_CLASSES:,} values. "
-                    "Cut it into classes first."
-                )
-            declared = [
-                isinstance(source.frame.column(j), pd.Categorical) for j in range(self.width)
-            ]
-            columns = [
-                Tally.of(encoded, j, declared[j], source.weights, may_round[j])
-                for j in range(self.width)
-            ]
-        return Tallies(columns, may_round, source.origin.dropped, source.origin.incomplete)
+        query = self.query
+        may_round = [column not in query.categorical for column in query.columns]
+        may_round[RESPONSE] = False
+        try:
+            dataset = self.read(frame)
+        except NoCasesError as error:
+            return Tallies([], may_round, error.origin)
+        if dataset.encoded.scales[RESPONSE].size > MOST_CLASSES:
+            raise DataError(
+                f"The response {dataset.names[RESPONSE]!r} has over {MOST_CLASSES:,} values. Cut "
+                "it into classes first."
+            )
+        columns = [
+            Tally.of(dataset.encoded, j, _is_declared(dataset, j), dataset.weights, may_round[j])
+            for j in range(len(query.columns))
+        ]
+        return Tallies(columns, may_round, dataset.origin)
+
+
+def _is_declared(dataset: Dataset, j: int) -> bool:
+    values = dataset.source.frame.column(dataset.query.columns[j])
+    return isinstance(values, Coded | pd.Categorical)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +187,11 @@ class _Coder:
     widest: int
 
     def encode(self, frame: pd.DataFrame) -> Partition | None:
-        source, encoded = self.reader.read(frame)
-        if encoded is None:
+        try:
+            dataset = self.reader.read(frame)
+        except NoCasesError:
             return None
+        source, encoded, names = dataset.source, dataset.encoded, dataset.names
         codes = np.zeros(
             (len(self.scales) + len(self.finer), source.length), code_type(self.widest)
         )
@@ -174,12 +201,10 @@ class _Coder:
             if j in self.unused:
                 continue
             if not isinstance(coding, Scale):
-                code_intervals(
-                    numbers_to_bin(frame.columns[j], encoded, j), coding, coding.size + 1, out
-                )
+                code_intervals(numbers_to_bin(names[j], encoded, j), coding, coding.size + 1, out)
                 continue
             own, scale = encoded.column(j), encoded.scales[j]
             if coding.binning is not None or scale is None:
-                own, scale = replay(frame.columns[j], source.column(j), coding)
+                own, scale = replay(names[j], source.column(dataset.query.columns[j]), coding)
             out[:] = own if scale is coding else translation(scale, coding).astype(out.dtype)[own]
         return codes, source.weights

@@ -1,6 +1,5 @@
 """Each column's values against the response, summed over partitions in bounded space."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from mitables.data.encode import Encoded
 from mitables.data.scale import Scale
+from mitables.data.source import Origin
 from mitables.data.times import Clock
 from mitables.kernels.jit import Array
 from mitables.tables.cells import sum_by
@@ -116,14 +116,12 @@ class Tallies:
 
     columns: list[Tally]
     may_round: list[bool]
-    dropped: float
-    incomplete: tuple[Hashable, ...]
+    origin: Origin
 
     def __add__(self, other: "Tallies") -> "Tallies":
-        dropped = self.dropped + other.dropped
-        incomplete = tuple(dict.fromkeys(self.incomplete + other.incomplete))
+        origin = self.origin + other.origin
         if not (self.columns and other.columns):
-            return replace(self if self.columns else other, dropped=dropped, incomplete=incomplete)
+            return replace(self if self.columns else other, origin=origin)
         own = self.columns[0].values
         places, classes = pd.factorize(np.concatenate([own, other.columns[0].values]))
         columns = [
@@ -132,7 +130,7 @@ class Tallies:
             )
             for a, b, may_round in zip(self.columns, other.columns, self.may_round, strict=True)
         ]
-        return Tallies(columns, self.may_round, dropped, incomplete)
+        return Tallies(columns, self.may_round, origin)
 
 
 def _values_of(scale: Scale) -> Array:

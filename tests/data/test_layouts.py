@@ -1,0 +1,87 @@
+import io
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pytest
+
+import mitables as mt
+from tests.helpers import as_cases
+
+T = pd.DataFrame({"x": [*"aabb"], "y": ["no", "yes"] * 2, "Freq": [30, 10, 15, 25]})
+G2 = pytest.approx(11.738403)
+
+
+def as_lazy_polars(data):
+    return pl.from_pandas(data).lazy()
+
+
+@pytest.mark.parametrize("data", [T, as_cases(T)])
+@pytest.mark.parametrize("reader", [pd.read_csv, pl.read_csv])
+def test_the_dot_leaves_row_names_out_and_says_so(data, reader):
+    written = reader(io.StringIO(data.to_csv()))
+    for result in (mt.mi_test("y ~ .", written), mt.loglin("~ .", written)):
+        assert (result.deviance, result.df) == (G2, 1)
+        assert "row names" in str(result.summary())
+    selection = mt.mi_select("y ~ .", written)
+    assert selection.selected == ["x"]
+    assert list(selection.set_aside.values()) == ["row names"]
+
+
+@pytest.mark.parametrize("name", ["freq", "FREQ"])
+def test_freq_is_the_counts_in_any_letter_case(name):
+    assert mt.mi_test("y ~ x", T.rename(columns={"Freq": name})).deviance == G2
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ ."])
+@pytest.mark.parametrize("name", ["count", "n", "Frequency", "Anzahl"])
+def test_counts_under_another_name_are_an_error_that_offers_freq(formula, name):
+    data = T.rename(columns={"Freq": name})
+    with pytest.raises(mt.DataError, match=f"freq='{name}'"):
+        mt.mi_test(formula, data)
+    assert mt.mi_test(formula, data, freq=name).deviance == G2
+    assert mt.mi_test(formula, data, freq=False).n == 4
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, as_lazy_polars, duckdb.from_df])
+def test_a_sparse_tally_is_noticed_in_any_engine(engine):
+    with pytest.raises(mt.DataError, match="freq='count'"):
+        mt.xtabs("~ x + y", engine(as_cases(T.head(3)).value_counts().reset_index()))
+
+
+def test_cases_may_have_a_variable_named_as_counts_are(rng):
+    assert mt.mi_test("y ~ x", as_cases(T).assign(n=rng.integers(0, 9, 80))).deviance == G2
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [
+        [("Total", "Total", 80)],
+        [("TOTAL", None, 80)],
+        [("Grand total", "-", 80)],
+        [("a", "Subtotal", 40), ("b", "Subtotal", 40), ("Total", None, 80)],
+        [("a", "Sum", 40), ("b", "Sum", 40), ("Sum", "no", 45), ("Sum", "yes", 35)],
+        [("All", "no", 45), ("All", "yes", 35)],
+    ],
+)
+@pytest.mark.parametrize("first", [False, True])
+def test_totals_are_refused_wherever_they_stand(totals, first):
+    parts = [T, pd.DataFrame(totals, columns=T.columns)]
+    with pytest.raises(mt.DataError, match="include their totals"):
+        mt.xtabs("~ y", pd.concat(parts[:: -1 if first else 1]))
+
+
+def test_a_total_among_events_and_failures_is_refused():
+    data = pd.DataFrame({"x": ["a", "b", "Total"], "no": [30, 15, 45], "yes": [10, 25, 35]})
+    with pytest.raises(mt.DataError, match="'x' is 'Total'"):
+        mt.logit("cbind(yes, no) ~ x", data)
+
+
+def test_a_level_may_be_named_as_totals_are():
+    assert mt.mi_test("y ~ x", T.replace({"b": "All"})).deviance == G2
+
+
+@pytest.mark.parametrize("bad", ["1,300", "<5"])
+def test_a_bad_count_is_quoted(bad):
+    with pytest.raises(mt.DataError, match=f"it has '{bad}'"):
+        mt.mi_test("y ~ x", T.assign(Freq=["30", bad, "15", "25"]))
