@@ -17,6 +17,8 @@ from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.read import logit
 from mitables.models.loglinear.fit import LoglinearFit, anova
 from mitables.models.loglinear.read import loglin
+from mitables.models.ordinal.fit import OrdinalFit
+from mitables.models.ordinal.read import ologit
 from mitables.reports.report import report
 from mitables.selection.filters import CFS, FCBF, SPFS, ReliefF
 from mitables.selection.mir import MIR
@@ -46,6 +48,7 @@ __all__ = [
     "MITest",
     "MitablesError",
     "MitablesWarning",
+    "OrdinalFit",
     "Pairs",
     "Power",
     "ReliefF",
@@ -66,6 +69,7 @@ __all__ = [
     "mi_power",
     "mi_select",
     "mi_test",
+    "ologit",
     "report",
     "stability",
     "two_step_test",

@@ -14,6 +14,9 @@ from mitables.design.design import Design, Rows
 from mitables.design.learning import learn_design
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
+from mitables.models.likelihood import Likelihood
+from mitables.models.logit.likelihood import LogitLikelihood
+from mitables.models.maximum import Maximum
 from mitables.tables.cells import number_rows, sum_by
 
 MOST_COEFFICIENTS = 2_000
@@ -71,12 +74,23 @@ class Sample:
         is_each_row = example.size == rows.size and (example[1:] > example[:-1]).all()
         return Patterns(rows if is_each_row else rows.take(example), counts, keys)
 
-    def matrix(self, design: Design) -> Array:
+    def matrix(self, design: Design, family: type[Likelihood] = LogitLikelihood) -> Array:
         """Any design of these predictors, on the patterns."""
         spans, rows = design.spans, self.patterns.rows
         widest = max(spans, key=lambda term: spans[term].stop - spans[term].start, default=())
-        _check_size(rows.size, design.width * (len(self.classes) - 1), design.label(widest))
+        others = len(self.classes) - 1
+        if family is LogitLikelihood:
+            _check_size(rows.size, design.width * others, design.label(widest))
+        else:
+            culprit = self.response.name if others > design.width else design.label(widest)
+            _check_size(rows.size, design.width - 1 + others, culprit)
         return design.matrix(rows)
+
+    def maximum(
+        self, design: Design, family: type[Likelihood], near: Maximum | None = None
+    ) -> Maximum:
+        patterns, matrix = self.patterns, self.matrix(design, family)
+        return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
 
 
 def _check_size(patterns: int, coefficients: int, widest: Hashable) -> None:
@@ -84,5 +98,5 @@ def _check_size(patterns: int, coefficients: int, widest: Hashable) -> None:
         raise DataError(
             f"The model is too large: {coefficients:,} coefficients for {patterns:,} patterns (the "
             f"limits are {MOST_COEFFICIENTS:,}, and {MOST_DESIGN_CELLS:,} for their product). "
-            f"{widest!r} has the most: leave it out, or pool its levels."
+            f"{widest!r} has the most: leave it out, or pool its levels with bins=."
         )

@@ -16,6 +16,7 @@ from mitables.errors import MitablesError, check_choice, listing
 from mitables.inference.independence import MITest
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
+from mitables.models.ordinal.fit import OrdinalFit
 from mitables.plots import comparisons, diagnostics, effects, features, shading
 from mitables.plots.canvas import Canvas
 from mitables.results import Result
@@ -37,6 +38,7 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
         "graph": diagnostics.graph,
     },
     LogitFit: {"odds_ratios": effects.odds_ratios},
+    OrdinalFit: {"odds_ratios": effects.odds_ratios},
     Selection: {
         "path": features.path,
         "gain_ratio": features.gain_ratio,

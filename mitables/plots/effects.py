@@ -12,6 +12,7 @@ from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
 from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
+from mitables.models.regression import RegressionFit
 from mitables.plots.canvas import (
     BLUE,
     GREY,
@@ -64,18 +65,24 @@ def strata(test: TwoStepTest, canvas: Canvas, top: int = MOST_ROWS) -> None:
     _forest(canvas.rows(title, [*labels, "Mantel–Haenszel"], axis), rows, pooled=True)
 
 
-def odds_ratios(model: LogitFit, canvas: Canvas, level: float = 0.95, top: int = MOST_ROWS) -> None:
+def odds_ratios(
+    model: RegressionFit, canvas: Canvas, level: float = 0.95, top: int = MOST_ROWS
+) -> None:
     ratios = model.odds_ratios(level)
     if ratios.empty:
-        return canvas.say("The model has no terms but the intercept.")
+        lacking = "term with an odds ratio" if model.terms else "terms but the intercept"
+        return canvas.say(f"The model has no {lacking}.")
     shown = first(ratios.sort_values("pvalue", kind="stable"), top).sort_index()
     labels: Sequence[str] = shown["term"].tolist()
     baseline, *events = model.levels
     if "event" in shown:
         labels = [f"{shortened(e, 16)}: {t}" for e, t in zip(shown["event"], labels, strict=True)]
     event = f" = {events[0]}" if len(events) == 1 else ""
-    title = f"{model.response}{event}, against {baseline}"
-    axis = f"Odds ratio ({100 * level:g}% interval{', Firth' * model.firth})"
+    title, penalty = f"A higher {model.response}", ""
+    if isinstance(model, LogitFit):
+        title = f"{model.response}{event}, against {baseline}"
+        penalty = ", Firth" if model.firth else ""
+    axis = f"Odds ratio ({100 * level:g}% interval{penalty})"
     ax = canvas.rows(title, labels, axis, len(ratios))
     _forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
 

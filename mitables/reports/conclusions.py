@@ -9,8 +9,8 @@ from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.inference.independence import MITest
-from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
+from mitables.models.regression import RegressionFit
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import counted, in_words, p_equals
@@ -62,7 +62,7 @@ def _of_loglinear(fit: LoglinearFit) -> str:
 
 
 @conclusion.register
-def _of_logit(model: LogitFit) -> str:
+def _of_logit(model: RegressionFit) -> str:
     if not model.terms:
         return f"The model of {model.response} has no terms but the intercept."
     tests = model.term_tests()

@@ -16,9 +16,9 @@ from mitables.association.two_step import TwoStepTest
 from mitables.comparison.result import Comparison
 from mitables.data.source import Origin
 from mitables.errors import MitablesError
-from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import QUICK_WORK
+from mitables.models.regression import RegressionFit
 from mitables.plots import draw
 from mitables.plots.canvas import Canvas, TooLargeError, shortened
 from mitables.reports.conclusions import conclusion
@@ -139,7 +139,7 @@ def _cases(result: Any) -> tuple[float, Origin]:
             return result.n, cells_of(result).origin
         case LoglinearFit() | Selection() | TwoStepTest():
             return _cases(result.table)
-        case LogitFit():
+        case RegressionFit():
             return result.n, result._sample.origin
         case Pairs():
             return result._scan.n, result._scan.origin

@@ -17,7 +17,8 @@ from mitables.design.design import Design, Places, Rows
 from mitables.design.predictor import Predictor
 from mitables.errors import check_probability
 from mitables.formula.expressions import Variable
-from mitables.models.logit.fit import Call, LogitFit
+from mitables.models.call import Call
+from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.read import fit_logit
 from mitables.models.sample import Sample
 from mitables.results import Result, recorded

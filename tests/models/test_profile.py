@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from mitables.models.columns import Columns
+from mitables.models.intervals import coefficient_table
 from mitables.models.logit import firth
 from mitables.models.logit.estimates import Estimates
 from mitables.models.maximum import Maximum
@@ -16,10 +17,15 @@ EVENTS = np.array([0, 1, 1, 3, 2, 5, 4, 6])
 COUNTS = np.column_stack([6 - EVENTS, EVENTS])
 
 
+def profiled(estimates):
+    every = np.ones(estimates.values.size, bool)
+    return coefficient_table(estimates.maximum, estimates.point, 0.95, every)
+
+
 def test_unpenalised_profiles_match_r():
     """From `confint(profile(glm(...), del = 0.02))` and `drop1`, in R 4.4."""
     maximum = Maximum.of(DESIGN, COUNTS, np.log(DOSE) / 2)
-    table = Estimates.of(maximum, firth=False).table(0.95, profile=True)
+    table = profiled(Estimates.of(maximum, firth=False))
     assert_allclose(table.conf_low, [-7.9787374, 0.2733188, 0.0123386], atol=2e-5)
     assert_allclose(table.conf_high, [-2.5171904, 1.2093079, 3.3044728], atol=2e-5)
     assert_allclose(table.pvalue[1:], [0.000317741153, 0.048111552241], rtol=1e-5)
@@ -51,7 +57,7 @@ def test_a_multinomial_firth_profile_matches_direct_optimisation():
         )
         return -2 * (counts * np.log(shares)).sum() - np.linalg.slogdet(information)[1]
 
-    table = Estimates.of(Maximum.of(design, counts), firth=False).table(0.95)
+    table = profiled(Estimates.of(Maximum.of(design, counts), firth=False))
     best, last = optimize.minimize(loss, np.zeros(4)), table.iloc[3]
     assert_allclose(table.estimate, best.x, atol=1e-3)
     falls = {last.conf_low: 3.841459, last.conf_high: 3.841459, 0: stats.chi2.isf(last.pvalue, 1)}
@@ -81,7 +87,7 @@ def test_limits_and_pvalues_of_tiny_separated_fits_exist_and_agree(rng, classes,
         ranks = stats.rankdata(design @ rng.normal(size=4), "ordinal").astype(int) - 1
         counts = np.eye(classes)[ranks * classes // rows] * rng.choice(sizes, (rows, 1))
         estimates = Estimates.of(Maximum.of(design, counts), firth=False)
-        table = estimates.table(0.95).dropna(subset="estimate")
+        table = profiled(estimates).dropna(subset="estimate")
         assert estimates.firth
         assert np.isfinite(table).all(axis=None)
         assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.likelihood import Point
 from mitables.models.logit.firth import FirthLikelihood, firth_maximum
 from mitables.models.maximum import Maximum
-from mitables.models.profile import profile as profile_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,28 +57,6 @@ class Estimates:
     def leverages(self) -> Array:
         """Each pattern's."""
         return self.point.leverages
-
-    def table(self, level: float, most: int | None = None, profile: bool = False) -> pd.DataFrame:
-        """Limits and p-values: Wald's, or the profile's on request and under Firth's penalty.
-
-        Only the first `most` estimable coefficients are profiled.
-        """
-        values = self.values.ravel()
-        errors = self.errors.ravel()
-        z = NormalDist().inv_cdf((1 + level) / 2)
-        low = values - z * errors
-        high = values + z * errors
-        statistics = (values / errors) ** 2
-        places = np.flatnonzero(~np.isnan(values))
-        if profile or self.firth:
-            for place, contrast in zip(places[:most], self.maximum.contrasts, strict=False):
-                profiled = profile_of(self.point, contrast, z)
-                low[place] = profiled.low
-                high[place] = profiled.high
-                statistics[place] = profiled.statistic
-        pvalues = self.maximum.spread(np.exp(chi2_log_tail(statistics[places], 1)))
-        columns = {"estimate": values, "std_error": errors, "conf_low": low, "conf_high": high}
-        return pd.DataFrame(columns | {"pvalue": pvalues})
 
     def _by_class(self, flat: Array) -> Array:
         return flat.reshape(self.point.likelihood.counts.shape[1] - 1, -1)

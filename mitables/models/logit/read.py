@@ -9,9 +9,10 @@ from mitables.errors import DataError, FormulaError
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.names import quote
 from mitables.kernels.jit import serial_blas
+from mitables.models.call import Call
 from mitables.models.logit.estimates import Estimates
-from mitables.models.logit.fit import Call, LogitFit
-from mitables.models.maximum import Maximum
+from mitables.models.logit.fit import LogitFit
+from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.sample import Sample
 from mitables.results import recorded
 
@@ -43,25 +44,21 @@ def logit(
     if not (dataset.formula.right.intercept or dataset.query.right):
         raise FormulaError(f'{formula!r} has no terms. The model with none is "y ~ 1".')
     _refuse_proportions(dataset)
-    options: dict[str, Any] = {} if bins is None else {"bins": dataset.bins}
-    options |= {"na": na} if na != "drop" else {}
-    options |= {"freq": freq} if freq is not None else {}
-    options |= {"firth": True} if firth else {}
-    return fit_logit(Call(formula, options), Sample.of(dataset), firth)
+    call = Call.of(formula, None if bins is None else dataset.bins, na, freq, firth)
+    return fit_logit(call, Sample.of(dataset), firth)
 
 
 @serial_blas
 def fit_logit(
     call: Call, sample: Sample, firth: bool = False, after_selection: bool = False
 ) -> LogitFit:
-    patterns = sample.patterns
-    if patterns.rows.offset is not None and len(sample.classes) > 2:
+    if sample.rows.offset is not None and len(sample.classes) > 2:
         raise FormulaError(
             f"An offset needs a binary response, and {sample.response.name!r} has "
             f"{len(sample.classes)} classes."
         )
-    maximum = Maximum.of(sample.matrix(sample.design), patterns.counts, patterns.rows.offset)
-    return LogitFit(call, sample, Estimates.of(maximum, firth), after_selection)
+    maximum = sample.maximum(sample.design, LogitLikelihood)
+    return LogitFit(call, sample, maximum, Estimates.of(maximum, firth).point, after_selection)
 
 
 def _refuse_proportions(dataset: Dataset) -> None:

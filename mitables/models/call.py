@@ -1,0 +1,32 @@
+"""The call that gives a regression."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mitables.data.source import Freq
+from mitables.results import as_code
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """What `logit` or `ologit` needs to fit the model again."""
+
+    formula: str
+    options: Mapping[str, Any]
+    data: str = "data"
+
+    @classmethod
+    def of(cls, formula: str, bins: Any, na: str, freq: Freq, firth: bool = False) -> "Call":
+        """With only the options that are not at their defaults."""
+        options: dict[str, Any] = {} if bins is None else {"bins": bins}
+        options |= {"na": na} if na != "drop" else {}
+        options |= {"freq": freq} if freq is not None else {}
+        options |= {"firth": True} if firth else {}
+        return cls(formula, options)
+
+    def code(self, function: str) -> str:
+        options = "".join(
+            f", {name}={as_code(value, name)}" for name, value in self.options.items()
+        )
+        return f"mt.{function}({self.formula!r}, {self.data}{options})"

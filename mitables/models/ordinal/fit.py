@@ -1,0 +1,120 @@
+"""A fitted cumulative logit."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from mitables.errors import check_probability
+from mitables.kernels.jit import Array
+from mitables.models.intervals import coefficient_table
+from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
+from mitables.models.regression import RegressionFit
+from mitables.models.summary import separation_in_words, summarise
+from mitables.summary import Grid, Summary
+
+MOST_LISTED_CLASSES = 8
+
+
+class OrdinalFit(RegressionFit):
+    """What `ologit` returns: logit P(Y ≤ j) = thresholds[j] − x · params.
+
+    A positive coefficient moves cases towards the higher classes.
+    """
+
+    _function = "ologit"
+    _family = CumulativeLikelihood
+
+    @property
+    def thresholds(self) -> pd.Series:
+        """Named "low|high", by the classes on their two sides."""
+        return pd.Series(self._limits, self._names).iloc[: self._cuts]
+
+    @property
+    def params(self) -> pd.Series:
+        """NaN where aliased, and infinite under separation."""
+        return pd.Series(self._limits, self._names).iloc[self._cuts :]
+
+    @property
+    def bse(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names[self._cuts :])
+
+    def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
+        """The covariance of `params`, and on request of the thresholds after them."""
+        finite = self._maximum.infinite == 0
+        covariance = np.where(np.outer(finite, finite), self._maximum.covariance, np.nan)
+        order = self._order(thresholds)
+        return pd.DataFrame(covariance, self._names, self._names).iloc[order, order]
+
+    @property
+    def separation(self) -> dict[str, float]:
+        """The coefficients and thresholds whose estimate is infinite, with its sign."""
+        limits = zip(self._names, self._limits.tolist(), strict=True)
+        return {name: limit for name, limit in limits if math.isinf(limit)}
+
+    def tidy(
+        self, level: float = 0.95, *, profile: bool = False, thresholds: bool = False
+    ) -> pd.DataFrame:
+        """The coefficients, and on request the thresholds after them, with Wald intervals.
+
+        A coefficient's interval and test are from the profile of the likelihood on request, and
+        where its estimate is infinite.
+        """
+        check_probability("level", level)
+        return self._table(level, profile).iloc[self._order(thresholds)].reset_index(drop=True)
+
+    def summary(self) -> Summary:
+        levels = [str(level) for level in self.levels]
+        if len(levels) > MOST_LISTED_CLASSES:
+            levels = [*levels[:3], "...", levels[-1]]
+        reading = (
+            f"Order: {' < '.join(levels)}. An odds ratio is of a higher {self.response}, and is "
+            "taken to be the same at every threshold."
+        )
+        notes = separation_in_words(self.separation)
+        if notes:
+            notes.append("The limits and p-value of an infinite coefficient are from its profile.")
+        cuts = self._table(0.95, profile=False, most=0).iloc[: self._cuts]
+        thresholds = Grid.of(cuts[["term", "estimate", "std_error"]], "Thresholds")
+        return summarise(self, "Ordinal logit", reading, notes, thresholds)
+
+    @property
+    def _cuts(self) -> int:
+        return len(self.levels) - 1
+
+    @property
+    def _names(self) -> list[str]:
+        """In the likelihood's order, where the thresholds take the intercept's place."""
+        return [f"{low}|{high}" for low, high in pairwise(self.levels)] + self._design.names[1:]
+
+    @property
+    def _limits(self) -> Array:
+        signs = self._maximum.infinite
+        return np.where(signs == 0, self._maximum.coefficients, np.copysign(np.inf, signs))
+
+    def _order(self, thresholds: bool) -> list[int]:
+        slopes = list(range(self._cuts, len(self._names)))
+        return [*slopes, *range(self._cuts)] if thresholds else slopes
+
+    def _table(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
+        signs = self._maximum.infinite
+        is_slope = np.arange(signs.size) >= self._cuts
+        profiled = is_slope & ((signs != 0) | profile)
+        profiled[self._cuts + (signs.size if most is None else most) :] = False
+        table = coefficient_table(self._maximum, self._point, level, profiled)
+        table.insert(0, "term", self._names)
+        table["estimate"] = self._limits
+        table.loc[signs != 0, "std_error"] = np.nan
+        table.loc[(signs != 0) & ~profiled, ["conf_low", "conf_high", "pvalue"]] = np.nan
+        table.loc[signs < 0, "conf_low"] = -np.inf
+        table.loc[signs > 0, "conf_high"] = np.inf
+        table.loc[~is_slope, "pvalue"] = np.nan  # that a threshold is zero is no hypothesis
+        return table
+
+    def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
+        return self._table(level, profile, most).iloc[self._cuts :].reset_index(drop=True)
+
+    def _probabilities(self, matrix: Array, offset: Array) -> Array:
+        thresholds, slopes = np.split(np.nan_to_num(self._maximum.coefficients), [self._cuts])
+        return class_probabilities(thresholds, matrix[:, 1:] @ slopes + offset)

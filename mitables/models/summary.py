@@ -1,0 +1,91 @@
+"""A logit or an ordinal logit for people to read."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from mitables.models.odds import curved_terms, odds_ratios
+from mitables.summary import MOST_ROWS, Grid, Summary, in_words, p_equals
+
+if TYPE_CHECKING:
+    from mitables.models.regression import RegressionFit
+
+LEVEL = 0.05
+MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be read
+
+
+def summarise(
+    fit: "RegressionFit", title: str, reading: str, notes: Sequence[str], extra: Grid | None = None
+) -> Summary:
+    """`reading` says what the odds are of, and `extra` follows the coefficients."""
+    aliased = [f"Aliased, so not estimable: {in_words(fit.aliased)}."] if fit.aliased else []
+    confusion = fit.confusion.rename(columns=lambda level: f"predicted {level}")
+    has_room = len(fit.levels) <= MOST_TABULATED_CLASSES
+    confusion = confusion.reset_index().astype({"observed": str})
+    return Summary.of(
+        f"{title}: {fit.formula}",
+        lack_of_fit(fit),
+        f"Call: {fit.call}\n{reading}\nData: {fit._sample.origin.describe(fit.n)}.",
+        "\n".join([*notes, *aliased]),
+        *_coefficients(fit),
+        extra,
+        Grid.of(fit.term_tests(), "Likelihood-ratio tests") if fit.terms else None,
+        Grid.of(confusion, "Training cases") if has_room else None,
+        f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), AIC {fit.aic:,.2f}, "
+        f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_against_saturated(fit)}",
+        "The same data chose the terms, so the p-values, intervals, accuracy and AUC are "
+        "optimistic."
+        if fit.after_selection
+        else None,
+    )
+
+
+def separation_in_words(separation: Mapping[str, float]) -> list[str]:
+    if not separation:
+        return []
+    runaways = [f"{name} ({'+' if s > 0 else '-'}infinity)" for name, s in separation.items()]
+    return [
+        "Separation: some cases are predicted perfectly, so there is no finite "
+        f"maximum-likelihood estimate of {in_words(runaways, 6)}."
+    ]
+
+
+def lack_of_fit(fit: "RegressionFit") -> str | None:
+    pvalue = fit.grouped_pvalue if fit.grouped_df else None
+    if pvalue is None or pvalue >= LEVEL:
+        return None
+    return (
+        f"The model does not fit the table of its variables ({p_equals(pvalue)}), so its "
+        "estimates and intervals may mislead. add1() tests the interactions that it lacks."
+    )
+
+
+def _coefficients(fit: "RegressionFit") -> list[Grid | str]:
+    design = fit._design
+    table = fit._coefficients(1 - LEVEL, profile=False, most=MOST_ROWS)
+    if table.empty:
+        return []
+    odds = odds_ratios(table, design)[["odds_ratio", "conf_low", "conf_high"]]
+    shown = table.drop(columns=["conf_low", "conf_high"]).join(odds)
+    notes = []
+    if curves := curved_terms(design):
+        notes.append(
+            f"No odds ratio is given for {in_words(map(design.label, curves))}: the columns of a "
+            "curve cannot change one at a time. predict() traces the curve."
+        )
+    if any(len(term) > 1 for term in design.terms):
+        notes.append(
+            "A term within an interaction has its odds ratio where the other variables are at "
+            "their first level, or zero. The interaction's own is a ratio of odds ratios."
+        )
+    return [Grid.of(shown, "Coefficients, and odds ratios with 95% intervals"), "\n".join(notes)]
+
+
+def _against_saturated(fit: "RegressionFit") -> str:
+    if not fit.grouped_df:
+        return "The model is saturated: it fits the table of its variables exactly."
+    pvalue = fit.grouped_pvalue
+    verdict = "too sparse for a p-value" if pvalue is None else p_equals(pvalue)
+    return (
+        f"Against the saturated table: G² = {fit.grouped_deviance:,.2f} on "
+        f"{fit.grouped_df:,} df, {verdict}."
+    )
