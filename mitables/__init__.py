@@ -13,9 +13,10 @@ from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
 from mitables.errors import DataError, FormulaError, MitablesError, MitablesWarning
 from mitables.inference.independence import MITest
+from mitables.models.anova import anova
 from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.read import logit
-from mitables.models.loglinear.fit import LoglinearFit, anova
+from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.read import loglin
 from mitables.models.ordinal.fit import OrdinalFit
 from mitables.models.ordinal.read import ologit

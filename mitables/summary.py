@@ -50,6 +50,8 @@ def _format_column(name: str, values: list[object]) -> list[str]:
     """Give the numbers of a column the same decimals, so that they line up."""
     sizes = [abs(float(v)) for v in values if isinstance(v, Real) and math.isfinite(v)]
     decimals = 2 if max(sizes, default=0) >= (10 if name.endswith(_STATISTICS) else 100) else 4
+    if name in ("estimate", "std_error"):  # one large coefficient must not round the rest away
+        decimals = 4
 
     def format_value(value: object) -> str:
         if isinstance(value, bool):

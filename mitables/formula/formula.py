@@ -46,6 +46,7 @@ class Side:
     categorical: frozenset[int] = frozenset()  # those in C()
     intercept: bool = True
     algebra: list[Term] | None = field(default=None, repr=False)  # None for a plain sum
+    removed: tuple[Term, ...] = ()  # what the algebra was told to take out
 
     @property
     def terms(self) -> list[Term]:
@@ -192,7 +193,8 @@ class _Resolver:
         terms = algebra.terms(node)
         used = dict.fromkeys(column for term in terms for f in term for column in f.columns)
         columns = [column for column in dict.fromkeys([*written, *used]) if column in used]
-        return Side(columns, frozenset(written), categorical, algebra.intercept, terms)
+        removed = tuple(algebra.removed)
+        return Side(columns, frozenset(written), categorical, algebra.intercept, terms, removed)
 
     def _dot(self, left_out: Collection[int | None]) -> list[int]:
         return [column for column in range(len(self._names.labels)) if column not in left_out]

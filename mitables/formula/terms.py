@@ -31,6 +31,7 @@ class Algebra:
     def __init__(self, text: str, factors_of: Callable[[Leaf], list[Factor]]) -> None:
         self._text, self._factors_of = text, factors_of
         self.intercept = True
+        self.removed: list[Term] = []  # the terms after a minus
 
     def terms(self, node: Node) -> list[Term]:
         """The lower orders come first."""
@@ -65,6 +66,7 @@ class Algebra:
             if operator == "+":
                 _add(terms, other)
             elif operator == "-":
+                self.removed += other.values()
                 for key in other:
                     terms.pop(key, None)
             elif operator == ":":

@@ -17,12 +17,11 @@ class Call:
     data: str = "data"
 
     @classmethod
-    def of(cls, formula: str, bins: Any, na: str, freq: Freq, firth: bool = False) -> "Call":
+    def of(cls, formula: str, bins: Any, na: str, freq: Freq) -> "Call":
         """With only the options that are not at their defaults."""
         options: dict[str, Any] = {} if bins is None else {"bins": bins}
         options |= {"na": na} if na != "drop" else {}
         options |= {"freq": freq} if freq is not None else {}
-        options |= {"firth": True} if firth else {}
         return cls(formula, options)
 
     def code(self, function: str) -> str:

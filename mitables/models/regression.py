@@ -3,34 +3,39 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
 from mitables.data.source import Source
-from mitables.design.design import Design, Places, Rows
-from mitables.errors import check_probability
+from mitables.design.design import Design, Rows
+from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels.jit import Array, spans
+from mitables.kernels.jit import Array, serial_blas, spans
+from mitables.models import revision
+from mitables.models.building import Buildable, Scope
 from mitables.models.call import Call
+from mitables.models.editing import RightSide
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.maximum import Maximum
 from mitables.models.odds import odds_ratios
+from mitables.models.residuals import RESIDUALS, RowFit
 from mitables.models.sample import Sample
-from mitables.results import Result
+from mitables.models.submodel import Submodel
+from mitables.results import recorded
 from mitables.summary import counted
 
 PREDICTED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionFit(Result):
+class RegressionFit(Buildable):
     """A model of the classes of one response."""
 
     _function: ClassVar[str]
@@ -41,6 +46,11 @@ class RegressionFit(Result):
     _maximum: Maximum  # with no penalty
     _point: Point  # where the estimates are
     after_selection: bool = False
+    _steps: tuple[tuple[Any, ...], ...] = ()
+
+    @classmethod
+    @abstractmethod
+    def _of(cls, call: Call, sample: Sample, after_selection: bool) -> Self: ...
 
     @property
     def formula(self) -> str:
@@ -100,11 +110,11 @@ class RegressionFit(Result):
 
     @property
     def aic(self) -> float:
-        return self.deviance + 2 * self._maximum.rank
+        return self._submodel().figures.aic
 
     @property
     def bic(self) -> float:
-        return self.deviance + math.log(self.n) * self._maximum.rank
+        return self._submodel().figures.bic
 
     @property
     def grouped_deviance(self) -> float:
@@ -142,6 +152,31 @@ class RegressionFit(Result):
     def auc(self) -> float:
         """On the training cases. With several classes, the mean of each against the rest."""
         return area_under_curve(self._sample.patterns.counts, self._point.fitted)
+
+    @property
+    def fitted(self) -> Any:
+        """Each row's probability of each class; or, for a binary logit, of the event."""
+        return self._by_row(self._row_fit.fitted)
+
+    def residuals(self, kind: str = "deviance") -> Any:
+        """Each row's "raw", "pearson", "deviance" or "standardized" (Pearson) residual.
+
+        A binary logit has a Series, as in R. Other fits have a column for each class, and no
+        standardized residuals.
+        """
+        check_choice("kind", kind, RESIDUALS)
+        if kind == "standardized":
+            raise MitablesError(
+                "Standardized residuals and Cook's distances are defined for a binary logit. Use "
+                'residuals("pearson").'
+            )
+        return self._by_row(getattr(self._row_fit, kind))
+
+    @recorded
+    def update(self, formula: str) -> Self:
+        """Another model on the same data, as `". ~ . + log(z) - x"`, where the dot is this one."""
+        call, sample = revision.updated(self._call, self._sample, formula)
+        return self._of(call, sample, self.after_selection)
 
     def tidy(self, level: float = 0.95, *, profile: bool = False) -> pd.DataFrame:
         """The coefficients, with Wald intervals and tests.
@@ -202,20 +237,42 @@ class RegressionFit(Result):
         return fitted
 
     @cached_property
+    def _row_fit(self) -> RowFit:
+        sample = self._sample
+        rows = sample.rows.take(slice(None, None, sample.copies))
+        fitted = self._predicted(rows)
+        for predictor, values in zip(self._design.predictors, rows.values, strict=True):
+            if predictor.is_factor:  # a level with no cases has no estimate
+                fitted[values < 0] = np.nan
+        return RowFit(sample.row_counts, fitted)
+
+    def _by_row(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values, self._sample.index, self.levels, copy=True)
+
+    @cached_property
+    @serial_blas
     def _term_tests(self) -> pd.DataFrame:
-        fits = {self._design.terms: (self.deviance, self._maximum.rank)}
-
-        def fit(terms: tuple[Places, ...]) -> tuple[float, int]:
-            if terms not in fits:
-                design = self._design.with_terms(terms)
-                maximum = self._sample.maximum(design, self._family, self._maximum)
-                fits[terms] = maximum.deviance, maximum.rank
-            return fits[terms]
-
-        rows = []
-        for term in filter(None, self._design.terms):
-            larger = tuple(other for other in self._design.terms if not set(term) < set(other))
-            (deviance, rank), less = fit(larger), fit(tuple(t for t in larger if t != term))
-            gain, df = max(less[0] - deviance, 0.0) * (rank > less[1]), rank - less[1]
-            rows.append((self._design.label(term), gain, df, math.exp(chi2_log_tail(gain, df))))
+        tests = self._submodel().term_tests().items()
+        rows = [(self._design.label(term), t.deviance, t.df, t.pvalue) for term, t in tests]
         return pd.DataFrame(rows, columns=["term", "deviance", "df", "pvalue"])
+
+    def _submodel(self) -> Submodel:
+        return Submodel(self._sample, self._family, self._design, self._maximum)
+
+    def _candidate(self, scope: Scope) -> Submodel:
+        sample, present = self._sample, RightSide.of(self._design)
+        upper = present if scope.upper is None else revision.edited(sample, scope.upper)
+        lower = revision.edited(sample, "~ 1" if scope.lower is None else scope.lower)
+        kept = tuple(term for term in lower.terms if set(term) <= set(present.factors))
+        model = self._submodel()
+        if (wider := revision.widened(self._call, sample, upper)) is not sample:
+            design = wider.design.with_terms(wider.places(present))
+            model = Submodel(wider, self._family, design, wider.maximum(design, self._family))
+        model = replace(model, kept=wider.places(replace(lower, terms=kept)))
+        if scope.upper is None and scope.direction == "forward":
+            return model
+        return replace(model, offered=wider.places(replace(upper, intercept=False)))
+
+    def _reached(self, found: Submodel, steps: tuple[tuple[Any, ...], ...]) -> Self:
+        call, sample = revision.narrowed(self._call, found.sample, found.design.terms)
+        return replace(self._of(call, sample, after_selection=True), _steps=steps)

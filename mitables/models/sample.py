@@ -1,19 +1,26 @@
 """The cases that a regression is fitted to, row by row and gathered into patterns."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
+from mitables.data.replay import replay
 from mitables.data.response import Response
 from mitables.data.source import Origin
-from mitables.design.design import Design, Rows
+from mitables.design.bases import Levels
+from mitables.design.design import Design, Places, Rows
 from mitables.design.learning import learn_design
 from mitables.errors import DataError
+from mitables.formula.expressions import columns_in
 from mitables.kernels.jit import Array
+from mitables.models.editing import RightSide
+from mitables.models.held import HeldData
 from mitables.models.likelihood import Likelihood
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.maximum import Maximum
@@ -41,16 +48,66 @@ class Sample:
     origin: Origin
     index: pd.Index | None = None  # of the user's rows that are in use
     copies: int = 1  # of each of those in turn: one for each class of a cbind()
+    held: HeldData | None = None
+    incomplete_columns: tuple[Hashable, ...] = ()  # of the data, behind `origin.incomplete`
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Sample":
+    def of(cls, dataset: Dataset, held: HeldData | None = None) -> "Sample":
         source = dataset.source
-        index = source.index
-        if index is not None and source.kept is not None:
+        index = _cell_index(dataset) if source.index is None else source.index
+        if source.kept is not None:
             index = index[source.kept[:: source.copies] // source.copies]
         response = dataset.response.observed(dataset.weights)
         design, rows = learn_design(dataset)
-        return cls(response, design, rows, dataset.weights, dataset.origin, index, source.copies)
+        derived = {each.name: [*columns_in(each.expression)] for each in dataset.derived}
+        gaps = [c for name in dataset.origin.incomplete for c in derived.get(name, [name])]
+        weights, origin = dataset.weights, dataset.origin
+        incomplete = tuple(dict.fromkeys(gaps))
+        return cls(response, design, rows, weights, origin, index, source.copies, held, incomplete)
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.held is not None and self.held.is_lazy
+
+    @property
+    def can_be_read_again(self) -> bool:
+        return self.held is not None and self.held.data is not None
+
+    @property
+    def bins(self) -> dict[Hashable, Any]:
+        scales = {self.response.name: self.response.scale}
+        for predictor in self.design.predictors:
+            if isinstance(predictor.basis, Levels):
+                scales[predictor.name] = predictor.basis.scale
+        return {name: scale.binning for name, scale in scales.items() if scale.binning}
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(self.rows.size) if self.weights is None else self.weights
+
+    @property
+    def row_counts(self) -> Array:
+        """[user's row, class]."""
+        width, size = len(self.classes), self.rows.size
+        cells = np.arange(size) // self.copies * width + self.response.classes
+        return sum_by(cells, self.weights, size // self.copies * width).reshape(-1, width)
+
+    def places(self, side: RightSide) -> list[Places]:
+        """The terms of a right side, whose factors are all among the predictors."""
+        place_of = {each.label: place for place, each in enumerate(self.design.predictors)}
+        terms = [tuple(place_of[label] for label in term) for term in side.terms]
+        return [(), *terms] if side.intercept else terms
+
+    def only(self, terms: Sequence[Places]) -> "Sample":
+        """With these terms, and no predictors but theirs."""
+        used = sorted({place for term in terms for place in term})
+        design = Design(
+            tuple(self.design.predictors[place] for place in used),
+            tuple(tuple(map(used.index, term)) for term in terms),
+            self.design.offsets,
+        )
+        rows = self.rows._replace(values=[self.rows.values[place] for place in used])
+        return replace(self, design=design, rows=rows)
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -91,6 +148,23 @@ class Sample:
     ) -> Maximum:
         patterns, matrix = self.patterns, self.matrix(design, family)
         return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
+
+
+def _cell_index(dataset: Dataset) -> pd.Index:
+    """The cells of a table, or those that a lazy frame was gathered into."""
+    source, query = dataset.all_rows, dataset.query
+    columns = range(len(query.source.names.labels)) if source.settled else query.inputs
+    names, levels = source.labels(columns), []
+    for column, name in zip(columns, names, strict=True):
+        known = dataset.encoded.scales[query.place_of[column]] if column in query.place_of else None
+        if known is not None and known.binning and not source.settled:
+            codes, scale = replay(name, source.column(column), known)
+            labels = scale.levels
+        else:
+            codes, own = read_column(name, source.column(column), as_levels=True)
+            labels = own.levels if own else ()
+        levels.append(pd.Index(labels, tupleize_cols=False).take(codes))
+    return pd.MultiIndex.from_arrays(levels, names=names)
 
 
 def _check_size(patterns: int, coefficients: int, widest: Hashable) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mitables.models.odds import curved_terms, odds_ratios
 from mitables.summary import MOST_ROWS, Grid, Summary, in_words, p_equals
 
@@ -32,6 +34,7 @@ def summarise(
         Grid.of(confusion, "Training cases") if has_room else None,
         f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), AIC {fit.aic:,.2f}, "
         f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_against_saturated(fit)}",
+        Grid.of(fit.steps, "Steps") if fit._steps else None,
         "The same data chose the terms, so the p-values, intervals, accuracy and AUC are "
         "optimistic."
         if fit.after_selection
@@ -55,7 +58,7 @@ def lack_of_fit(fit: "RegressionFit") -> str | None:
         return None
     return (
         f"The model does not fit the table of its variables ({p_equals(pvalue)}), so its "
-        "estimates and intervals may mislead. add1() tests the interactions that it lacks."
+        "estimates and intervals may mislead. It may lack an interaction or a curve: see add1()."
     )
 
 
@@ -71,6 +74,17 @@ def _coefficients(fit: "RegressionFit") -> list[Grid | str]:
         notes.append(
             f"No odds ratio is given for {in_words(map(design.label, curves))}: the columns of a "
             "curve cannot change one at a time. predict() traces the curve."
+        )
+    values = zip(design.predictors, fit._sample.patterns.rows.values, strict=True)
+    narrow = [
+        predictor.name
+        for place, (predictor, numbers) in enumerate(values)
+        if not predictor.is_factor and (place,) not in curves and 0 < np.ptp(numbers) < 1
+    ]
+    if narrow:
+        notes.append(
+            f"An odds ratio is for a rise of one unit, which is more than the whole range of "
+            f"{in_words(narrow)}. For a rise of one standard deviation, use scale()."
         )
     if any(len(term) > 1 for term in design.terms):
         notes.append(

@@ -2,17 +2,21 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.response import ResponseKind
-from mitables.kernels.jit import Array
+from mitables.errors import FormulaError
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.call import Call
 from mitables.models.intervals import coefficient_table
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import LogitLikelihood, log_probabilities
 from mitables.models.regression import RegressionFit
+from mitables.models.residuals import cooks_distances, of_event, standardized
+from mitables.models.sample import Sample
 from mitables.models.summary import separation_in_words, summarise
 from mitables.summary import Summary, in_words
 
@@ -22,6 +26,20 @@ class LogitFit(RegressionFit):
 
     _function = "logit"
     _family = LogitLikelihood
+
+    @classmethod
+    @serial_blas
+    def _of(cls, call: Call, sample: Sample, after_selection: bool) -> Self:
+        if sample.rows.offset is not None and len(sample.classes) > 2:
+            raise FormulaError(
+                f"An offset needs a binary response, and {sample.response.name!r} has "
+                f"{len(sample.classes)} classes."
+            )
+        if not sample.design.terms:
+            raise FormulaError(f'{call.formula!r} has no terms. The model with none is "y ~ 1".')
+        maximum = sample.maximum(sample.design, LogitLikelihood)
+        estimates = Estimates.of(maximum, call.options.get("firth", False))
+        return cls(call, sample, maximum, estimates.point, after_selection)
 
     @property
     def params(self) -> Any:
@@ -51,6 +69,34 @@ class LogitFit(RegressionFit):
         names = [prefix + name for prefix in prefixes for name in self._design.names]
         return {n: s * math.inf for n, s in zip(names, signs, strict=True) if abs(s) == 1}
 
+    @property
+    def fitted(self) -> Any:
+        """Each row's probability of the event; or, with three or more classes, of each."""
+        fitted = super().fitted
+        return fitted if len(self.levels) > 2 else fitted.iloc[:, 1].rename("fitted")
+
+    def residuals(self, kind: str = "deviance") -> Any:
+        if len(self.levels) > 2:
+            return super().residuals(kind)
+        if kind == "standardized":
+            values = standardized(of_event(self._row_fit.pearson), self._leverages)
+        else:
+            by_class = super().residuals(kind).to_numpy()
+            values = by_class[:, 1] if kind == "raw" else of_event(by_class)
+        return pd.Series(values, self._sample.index, name=kind, copy=True)
+
+    @property
+    def leverage(self) -> pd.Series:
+        """Each row's. They add up to the number of coefficients."""
+        return pd.Series(self._leverages, self._sample.index, name="leverage", copy=True)
+
+    @property
+    def cooks_distance(self) -> pd.Series:
+        """Each row's, for a binary response."""
+        residuals = self.residuals("standardized").to_numpy()
+        distances = cooks_distances(residuals, self._leverages, self._maximum.rank)
+        return pd.Series(distances, self._sample.index, name="cooks_distance")
+
     def glance(self) -> pd.DataFrame:
         return super().glance().assign(firth=self.firth)
 
@@ -73,6 +119,13 @@ class LogitFit(RegressionFit):
     @cached_property
     def _estimates(self) -> Estimates:
         return Estimates(self._maximum, self._point)
+
+    @cached_property
+    def _leverages(self) -> Array:
+        """The rows of a pattern share its leverage by their cases."""
+        patterns = self._sample.patterns
+        per_case = self._estimates.leverages / patterns.counts.sum(axis=1)
+        return per_case[patterns.of_row[:: self._sample.copies]] * self._row_fit.trials
 
     def _labelled(self, values: Array) -> Any:
         frame = pd.DataFrame(values.T, self._design.names, self.levels[1:])

@@ -1,18 +1,18 @@
 """`logit`: from a formula to a fitted model."""
 
+from dataclasses import replace
 from typing import Any
 
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.source import Freq
-from mitables.errors import DataError, FormulaError
+from mitables.errors import DataError
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.names import quote
-from mitables.kernels.jit import serial_blas
+from mitables.formula.syntax import parse
 from mitables.models.call import Call
-from mitables.models.logit.estimates import Estimates
+from mitables.models.held import HeldData
 from mitables.models.logit.fit import LogitFit
-from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.sample import Sample
 from mitables.results import recorded
 
@@ -40,25 +40,25 @@ def logit(
     >>> round(model.grouped_deviance, 4), model.grouped_df
     (20.2043, 5)
     """
-    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins)
-    if not (dataset.formula.right.intercept or dataset.query.right):
-        raise FormulaError(f'{formula!r} has no terms. The model with none is "y ~ 1".')
-    _refuse_proportions(dataset)
-    call = Call.of(formula, None if bins is None else dataset.bins, na, freq, firth)
-    return fit_logit(call, Sample.of(dataset), firth)
+    parse(formula)  # so that swapped arguments are named as such
+    held = HeldData.of(data, _read, bins=bins, na=na, freq=freq)
+    dataset = held.read(formula)
+    call = Call.of(formula, None if bins is None else dataset.bins, na, freq)
+    return fit_logit(call, Sample.of(dataset, held), firth)
 
 
-@serial_blas
 def fit_logit(
     call: Call, sample: Sample, firth: bool = False, after_selection: bool = False
 ) -> LogitFit:
-    if sample.rows.offset is not None and len(sample.classes) > 2:
-        raise FormulaError(
-            f"An offset needs a binary response, and {sample.response.name!r} has "
-            f"{len(sample.classes)} classes."
-        )
-    maximum = sample.maximum(sample.design, LogitLikelihood)
-    return LogitFit(call, sample, maximum, Estimates.of(maximum, firth).point, after_selection)
+    if firth:
+        call = replace(call, options={**call.options, "firth": True})
+    return LogitFit._of(call, sample, after_selection)
+
+
+def _read(formula: str, data: Any, **options: Any) -> Dataset:
+    dataset = read(formula, data, GRAMMAR, **options)
+    _refuse_proportions(dataset)
+    return dataset
 
 
 def _refuse_proportions(dataset: Dataset) -> None:

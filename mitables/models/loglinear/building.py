@@ -1,32 +1,28 @@
-"""From one model to another: formulas that edit it, comparisons, and the stepwise search."""
+"""A loglinear model as model building sees it: its formula, its edits and its tests."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from mitables.errors import FormulaError, MitablesError, listing
 from mitables.formula.formula import Formula, Grammar, Left, Side
 from mitables.formula.names import Names
 from mitables.formula.syntax import parse
 from mitables.formula.terms import Factor, Term
-from mitables.models.loglinear.pvalues import ModelTest, compare
+from mitables.models.building import Candidate, Figures, ModelTest
+from mitables.models.editing import parse_change, with_dot
+from mitables.models.loglinear.pvalues import compare
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy, canonical, is_plain, label
 from mitables.tables.table import Table, cells_of
 
 GRAMMAR = Grammar("loglin", Left.COUNTS, offset=True, table_terms=True, in_data_order=True)
-_QUOTED = r"`(?:[^`\\]|\\.)*`"
-_CHANGE_COLUMNS = ["term", "deviance", "df", "pvalue", "method"]
-_MODEL_COLUMNS = ["residual_deviance", "residual_df", "aic", "bic"]
-STEP_COLUMNS = ["action", *_CHANGE_COLUMNS[:3], *_MODEL_COLUMNS]
 
 
 def read_model(text: str, side: Side, axes: Mapping[int, int], names: Sequence[Any]) -> Hierarchy:
     """The hierarchical model that a formula's terms imply. `axes` maps columns to axes."""
-    bare = re.sub(_QUOTED, "x", text)
     if not side.intercept:
         raise FormulaError(f"A loglinear model always has its intercept. Keep it in {text!r}.")
 
@@ -36,7 +32,12 @@ def read_model(text: str, side: Side, axes: Mapping[int, int], names: Sequence[A
 
     written = {canonical(on_axes(f) for f in term) for term in side.terms}
     model = Hierarchy.of(len(axes), written)
-    if "-" in bare and (needed := [t for t in model.terms if is_plain(t) and t not in written]):
+    removed = {
+        canonical(on_axes(f) for f in term)
+        for term in side.removed
+        if all(column in axes for f in term for column in f.columns)
+    } - written
+    if needed := [term for term in model.terms if is_plain(term) and term in removed]:
         lacking = listing(label(term, names) for term in needed)
         raise FormulaError(
             f"The model must be hierarchical, but it lacks {lacking}, which its higher-order "
@@ -47,75 +48,71 @@ def read_model(text: str, side: Side, axes: Mapping[int, int], names: Sequence[A
 
 def formula_of(problem: TableModel) -> str:
     """The right side that gives this model."""
+    return " + ".join(_products(problem)) or "1"
+
+
+def _products(problem: TableModel) -> list[str]:
     names = problem.cells.names
-    products = ["*".join(label((f,), names) for f in term) for term in problem.model.generators]
-    return " + ".join(products) or "1"
+    return ["*".join(label((f,), names) for f in term) for term in problem.model.generators]
 
 
 def edited(problem: TableModel, formula: str) -> Hierarchy:
     """Read a formula over the table's variables, in which the dot is the present model."""
-    if not isinstance(formula, str):
-        raise FormulaError(
-            f'Write the change as a formula, such as ". ~ . - a:b", not {formula!r}.'
-        )
     names = problem.cells.names
-    sides = re.fullmatch(rf"(?:{_QUOTED}|[^`~])*~(.*)", formula, re.DOTALL)
-    present = f"({formula_of(problem)})"
-    text = "~ " + re.sub(
-        rf"{_QUOTED}|(?<![\w.])\.(?![\w.])",
-        lambda match: present if match[0] == "." else match[0],
-        sides[1] if sides else formula,
-    )
+    text = f"~ {with_dot(parse_change(formula).right, _products(problem))}"
     side = Formula.resolve(parse(text), Names(names), GRAMMAR).right
     return read_model(text, side, {axis: axis for axis in range(len(names))}, names)
 
 
-def model_figures(problem: TableModel) -> list[Any]:
-    fit = problem.estimate
-    return [fit.deviance, fit.df, problem.criterion("aic"), problem.criterion("bic")]
+@dataclass(frozen=True, eq=False)
+class TableCandidate(Candidate[Term]):
+    problem: TableModel
+    method: str
+    seed: int
+    lower: Hierarchy | None = None
+    upper: Hierarchy | None = None
+
+    @property
+    def key(self) -> Hashable:
+        return self.problem.model
+
+    @property
+    def description(self) -> str:
+        return generating_class(self.problem)
+
+    @property
+    def figures(self) -> Figures:
+        fit, criterion = self.problem.estimate, self.problem.criterion
+        return Figures(fit.deviance, fit.df, criterion("aic"), criterion("bic"))
+
+    def __contains__(self, term: Term) -> bool:
+        return term in self.problem.model
+
+    def label(self, term: Term) -> str:
+        return label(term, self.problem.cells.names)
+
+    def droppable(self) -> list[Term]:
+        terms = self.problem.model.droppable()
+        return [term for term in terms if self.lower is None or term not in self.lower]
+
+    def addable(self) -> list[Term]:
+        return self.problem.model.addable(self.upper)
+
+    def changed(self, term: Term) -> Self:
+        model = self.problem.model
+        model = model.without(term) if term in model else model.with_terms(term)
+        return replace(self, problem=self.problem.with_model(model))
+
+    def is_within(self, other: Self) -> bool:
+        return _is_nested(self.problem, other.problem)
+
+    def test(self, larger: Self, quick: bool = False) -> ModelTest:
+        return compare(self.problem, larger.problem, "chi2" if quick else self.method, self.seed)
 
 
-def _changed(problem: TableModel, term: Term) -> TableModel:
-    """The model without this term if it has it, and otherwise with it."""
-    model = problem.model
-    return problem.with_model(model.without(term) if term in model else model.with_terms(term))
-
-
-def _test(problem: TableModel, other: TableModel, term: Term, method: str, seed: int) -> ModelTest:
-    smaller, larger = (other, problem) if term in problem.model else (problem, other)
-    return compare(smaller, larger, method, seed)
-
-
-def single_changes(
-    problem: TableModel, terms: Sequence[Term], method: str, seed: int
-) -> pd.DataFrame:
-    """A row for each term: its test, and the model that dropping or adding it leaves."""
-    rows = []
-    for term in terms:
-        other = _changed(problem, term)
-        test = _test(problem, other, term, method, seed)
-        rows.append([label(term, problem.cells.names), *test, *model_figures(other)])
-    return pd.DataFrame(rows, columns=_CHANGE_COLUMNS + _MODEL_COLUMNS)
-
-
-def sequence(problems: Sequence[TableModel], method: str, seed: int) -> pd.DataFrame:
-    """A row for each model, with its test against the one before."""
+def on_one_table(problems: Sequence[TableModel], method: str, seed: int) -> list[TableCandidate]:
     aligned = [_on_table_of(problems[0], problem, i + 1) for i, problem in enumerate(problems)]
-    rows = []
-    for i, problem in enumerate(aligned):
-        test: Sequence[Any] = (np.nan, None, np.nan, None)
-        if i and _is_nested(aligned[i - 1], problem):
-            test = compare(aligned[i - 1], problem, method, seed)
-        elif i and _is_nested(problem, aligned[i - 1]):
-            test = compare(problem, aligned[i - 1], method, seed)
-        elif i:
-            raise MitablesError(
-                f"Models {i} and {i + 1} are not nested: {generating_class(aligned[i - 1])} and "
-                f"{generating_class(problem)} each have something that the other lacks. Compare "
-                "their aic or bic instead."
-            )
-        rows.append([generating_class(problem), *test, *model_figures(problem)])
-    return pd.DataFrame(rows, columns=_CHANGE_COLUMNS + _MODEL_COLUMNS).astype({"df": "Int64"})
+    return [TableCandidate(problem, method, seed) for problem in aligned]
 
 
 def generating_class(problem: TableModel) -> str:
@@ -159,43 +156,3 @@ def _is_nested(smaller: TableModel, larger: TableModel) -> bool:
         return True
     both = larger.with_model(larger.model.with_terms(*smaller.model.generators))
     return both.design.rank(larger.allowed) == larger.nominal_rank
-
-
-def search(
-    problem: TableModel,
-    criterion: str,
-    direction: str,
-    bounds: tuple[Hierarchy, Hierarchy | None],
-    alpha: float,
-    method: str,
-    seed: int,
-) -> tuple[TableModel, list[tuple[Any, ...]]]:
-    """Make the best single change until none is an improvement. No model is visited twice."""
-
-    def gain(other: TableModel, term: Term) -> tuple[float, ...]:
-        if criterion != "lrt":
-            return (round(problem.criterion(criterion) - other.criterion(criterion), 8),)
-        test = _test(problem, other, term, method, seed)
-        if term in problem.model:  # deletions come before entries
-            return (2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)
-        return (1.0 * (test.pvalue <= alpha), -test.pvalue, test.deviance / max(test.df, 1))
-
-    (lower, upper), seen = bounds, {problem.model}
-    steps: list[tuple[Any, ...]] = []
-    while True:
-        terms = []
-        if direction != "forward":
-            terms += [term for term in problem.model.droppable() if term not in lower]
-        if direction != "backward":
-            terms += problem.model.addable(upper)
-        changes = ((_changed(problem, term), term) for term in terms)
-        scored = ((gain(*change), *change) for change in changes if change[0].model not in seen)
-        best = max(scored, key=lambda candidate: candidate[0], default=None)
-        if best is None or best[0][0] <= 0:
-            return problem, steps
-        _, other, term = best
-        action, name = "drop" if term in problem.model else "add", label(term, problem.cells.names)
-        test = _test(problem, other, term, "chi2", seed)
-        steps.append((action, name, test.deviance, test.df, *model_figures(other)))
-        seen.add(other.model)
-        problem = other

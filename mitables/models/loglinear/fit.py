@@ -4,14 +4,15 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from mitables.errors import MitablesError, check_choice, check_probability
+from mitables.errors import check_choice, check_probability
 from mitables.kernels.jit import Array
+from mitables.models.building import Buildable, Scope
 from mitables.models.loglinear import building
 from mitables.models.loglinear.coefficients import CODINGS, Coefficients
 from mitables.models.loglinear.estimate import cell_deviances
@@ -19,16 +20,16 @@ from mitables.models.loglinear.pvalues import Tail, goodness_of_fit, needs_simul
 from mitables.models.loglinear.summary import summarise
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy, label
-from mitables.results import Result, recorded
+from mitables.models.residuals import RESIDUALS, cooks_distances, standardized
+from mitables.results import recorded
 from mitables.summary import Summary, p_equals
 from mitables.tables.table import Table
 
 METHODS = ("auto", "chi2", "simulate")
-RESIDUALS = ("raw", "pearson", "deviance", "standardized")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LoglinearFit(Result):
+class LoglinearFit(Buildable):
     """What `loglin` returns. Figures by cell are Series, indexed by the table's variables.
 
     Coefficients, leverages and a simulated p-value are computed when first asked for.
@@ -43,7 +44,7 @@ class LoglinearFit(Result):
     _steps: tuple[tuple[Any, ...], ...] = ()
 
     @classmethod
-    def of(cls, problem: TableModel, method: str, seed: int) -> "LoglinearFit":
+    def of(cls, problem: TableModel, method: str, seed: int) -> Self:
         fit = problem.estimate
         return cls(problem, method, seed, fit.deviance, fit.df, fit.converged)
 
@@ -148,7 +149,7 @@ class LoglinearFit(Result):
     @property
     def cooks_distance(self) -> pd.Series:
         leverage = self._treatment.leverage
-        distances = self._residuals("standardized") ** 2 * leverage / (1 - leverage) / self.rank
+        distances = cooks_distances(self._residuals("standardized"), leverage, self.rank)
         return self._by_cell(distances, "cooks_distance")
 
     def residuals(self, kind: str = "deviance") -> pd.Series:
@@ -209,49 +210,6 @@ class LoglinearFit(Result):
         model = building.edited(self._problem, formula)
         return LoglinearFit.of(self._problem.with_model(model), self._method, self._seed)
 
-    def drop1(self) -> pd.DataFrame:
-        """Test each term that can go without breaking the hierarchy."""
-        terms = self._problem.model.droppable()
-        return building.single_changes(self._problem, terms, self._method, self._seed)
-
-    def add1(self, upper: str | None = None) -> pd.DataFrame:
-        """Test each term that can enter: any at all, or those of the formula `upper`."""
-        terms = self._problem.model.addable(self._bound(upper))
-        return building.single_changes(self._problem, terms, self._method, self._seed)
-
-    @recorded
-    def step(
-        self,
-        criterion: str = "aic",
-        *,
-        direction: str = "both",
-        lower: str | None = None,
-        upper: str | None = None,
-        alpha: float = 0.05,
-    ) -> "LoglinearFit":
-        """Search by "aic", "bic" or "lrt" (at `alpha`), between the formulas `lower` and `upper`.
-
-        By default the main effects stay and any interaction may enter. The path is in `steps`.
-        """
-        check_choice("criterion", criterion, ("aic", "bic", "lrt"))
-        check_choice("direction", direction, ("both", "backward", "forward"))
-        check_probability("alpha", alpha)
-        model = self._problem.model
-        mains = Hierarchy.of(
-            model.axes, [t for t in model.terms if len(t) == 1 and not t[0].function]
-        )
-        bounds = self._bound(lower) or mains, self._bound(upper)
-        settings = self._method, self._seed
-        found, steps = building.search(
-            self._problem, criterion, direction, bounds, alpha, *settings
-        )
-        return replace(LoglinearFit.of(found, *settings), _steps=tuple(steps))
-
-    @property
-    def steps(self) -> pd.DataFrame:
-        """The changes by which `step` reached this model."""
-        return pd.DataFrame(list(self._steps), columns=building.STEP_COLUMNS)
-
     def __repr__(self) -> str:
         model = building.generating_class(self._problem)
         model = model if len(model) <= 80 else f"{model[:77]}..."
@@ -259,6 +217,16 @@ class LoglinearFit(Result):
         if self.df and not needs_simulation(self._problem, self._method):  # a repr must be quick
             figures += f", {p_equals(self.pvalue)}"
         return f"<LoglinearFit {model}: {figures}{'' if self.converged else ', not converged'}>"
+
+    def _candidate(self, scope: Scope) -> building.TableCandidate:
+        model = self._problem.model
+        mains = [term for term in model.terms if len(term) == 1 and not term[0].function]
+        lower = self._bound(scope.lower) or Hierarchy.of(model.axes, mains)
+        upper = self._bound(scope.upper)
+        return building.TableCandidate(self._problem, self._method, self._seed, lower, upper)
+
+    def _reached(self, found: building.TableCandidate, steps: tuple[tuple[Any, ...], ...]) -> Self:
+        return replace(self.of(found.problem, self._method, self._seed), _steps=steps)
 
     def _bound(self, formula: str | None) -> Hierarchy | None:
         return None if formula is None else building.edited(self._problem, formula)
@@ -281,8 +249,7 @@ class LoglinearFit(Result):
         pearson = raw / np.sqrt(np.where(fit.face, fit.fitted, 1))
         if kind == "pearson":
             return pearson
-        free = 1 - self._treatment.leverage
-        return pearson / np.sqrt(np.where(free > 1e-10, free, np.nan))
+        return standardized(pearson, self._treatment.leverage)
 
     def _by_cell(self, values: Array, name: str) -> pd.Series:
         levels = self.table.levels
@@ -293,12 +260,3 @@ class LoglinearFit(Result):
             verify_integrity=False,
         )
         return pd.Series(values, index, name=name, copy=True)
-
-
-def anova(*fits: LoglinearFit) -> pd.DataFrame:
-    """Test each loglinear model against the one before. They must be nested, on one table."""
-    if len(fits) < 2 or not all(isinstance(fit, LoglinearFit) for fit in fits):
-        raise MitablesError("anova takes two or more results of loglin. For one, use its drop1().")
-    methods = {fit._method for fit in fits}
-    method = next((forced for forced in ("simulate", "chi2") if forced in methods), "auto")
-    return building.sequence([fit._problem for fit in fits], method, fits[0]._seed)

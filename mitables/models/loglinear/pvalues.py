@@ -16,6 +16,7 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.montecarlo import affordable_draws, simulated_log_pvalue
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
+from mitables.models.building import ModelTest
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.layers import Layers
@@ -33,13 +34,6 @@ class Tail(NamedTuple):
     @classmethod
     def of_draws(cls, log_pvalue: float | None, method: str = "simulated") -> "Tail":
         return cls(0.0, "untestable") if log_pvalue is None else cls(log_pvalue, method)
-
-
-class ModelTest(NamedTuple):
-    deviance: float
-    df: int
-    pvalue: float
-    method: str
 
 
 def needs_simulation(problem: TableModel, method: str) -> bool:

@@ -98,8 +98,8 @@ class TableModel:
         )
 
     def criterion(self, name: str) -> float:
-        """AIC or BIC. The parameters are those on the facial set, and BIC's n is the cases."""
-        return (2 if name == "aic" else math.log(self.n)) * self.estimate.rank - 2 * self.loglik
+        """AIC or BIC. Infinite parameters are charged for too, and BIC's n is the cases."""
+        return (2 if name == "aic" else math.log(self.n)) * self.nominal_rank - 2 * self.loglik
 
     def cell_frame(self, cells: Array) -> pd.DataFrame:
         """The levels of the cells at these flat positions."""

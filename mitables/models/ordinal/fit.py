@@ -1,20 +1,29 @@
 """A fitted cumulative logit."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from mitables.errors import check_probability
-from mitables.kernels.jit import Array
+from mitables.data.response import Response
+from mitables.errors import DataError, FormulaError, check_probability
+from mitables.formula.names import quote
+from mitables.formula.syntax import Literal
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.call import Call
 from mitables.models.intervals import coefficient_table
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
+from mitables.models.ordinal.separation import OneSided, one_sided
 from mitables.models.regression import RegressionFit
+from mitables.models.sample import Sample
 from mitables.models.summary import separation_in_words, summarise
 from mitables.summary import Grid, Summary
 
 MOST_LISTED_CLASSES = 8
+MOST_QUOTED_LEVELS = 12
 
 
 class OrdinalFit(RegressionFit):
@@ -25,6 +34,20 @@ class OrdinalFit(RegressionFit):
 
     _function = "ologit"
     _family = CumulativeLikelihood
+
+    @classmethod
+    @serial_blas
+    def _of(cls, call: Call, sample: Sample, after_selection: bool) -> Self:
+        if () not in sample.design.terms:
+            raise FormulaError(
+                "The thresholds of an ordinal logit are its intercepts. Take the 0 or the - 1 out "
+                f"of {call.formula!r}."
+            )
+        is_bound = sample.copies > 1  # the columns of a cbind() are in order
+        if len(sample.classes) > 2 and not is_bound:
+            sample = replace(sample, response=_in_order(sample.response))
+        maximum = sample.maximum(sample.design, CumulativeLikelihood)
+        return cls(call, sample, maximum, maximum.point, after_selection)
 
     @property
     def thresholds(self) -> pd.Series:
@@ -100,15 +123,17 @@ class OrdinalFit(RegressionFit):
     def _table(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
         signs = self._maximum.infinite
         is_slope = np.arange(signs.size) >= self._cuts
-        profiled = is_slope & ((signs != 0) | profile)
-        profiled[self._cuts + (signs.size if most is None else most) :] = False
+        is_shown = is_slope.copy()
+        is_shown[self._cuts + (signs.size if most is None else most) :] = False
+        profiled = is_shown & (signs == 0) & profile
         table = coefficient_table(self._maximum, self._point, level, profiled)
         table.insert(0, "term", self._names)
         table["estimate"] = self._limits
-        table.loc[signs != 0, "std_error"] = np.nan
-        table.loc[(signs != 0) & ~profiled, ["conf_low", "conf_high", "pvalue"]] = np.nan
-        table.loc[signs < 0, "conf_low"] = -np.inf
-        table.loc[signs > 0, "conf_high"] = np.inf
+        table.loc[signs != 0, ["std_error", *OneSided._fields]] = np.nan
+        for place in np.flatnonzero(is_shown & (signs != 0)).tolist():
+            column = place - self._cuts + 1
+            found = one_sided(self._sample, self._maximum, column, signs[place], level)
+            table.loc[place, list(OneSided._fields)] = list(found)
         table.loc[~is_slope, "pvalue"] = np.nan  # that a threshold is zero is no hypothesis
         return table
 
@@ -118,3 +143,18 @@ class OrdinalFit(RegressionFit):
     def _probabilities(self, matrix: Array, offset: Array) -> Array:
         thresholds, slopes = np.split(np.nan_to_num(self._maximum.coefficients), [self._cuts])
         return class_probabilities(thresholds, matrix[:, 1:] @ slopes + offset)
+
+
+def _in_order(response: Response) -> Response:
+    """With its classes from the lowest, which a categorical of ranges need not list first."""
+    scale = response.scale
+    if scale.scores is None or np.isnan(scale.scores).any():
+        levels = [str(Literal(0, str(level))) for level in scale.levels]
+        listed = ", ".join(levels) if len(levels) <= MOST_QUOTED_LEVELS else "..."
+        raise DataError(
+            f"The classes of the response {response.name!r} have no order. List them from the "
+            f"lowest, as ordered({quote(response.name)}, levels = c({listed})), or use mt.logit."
+        )
+    order = np.argsort(scale.scores, kind="stable")
+    ranks = np.argsort(order).astype(response.classes.dtype)
+    return Response(response.name, ranks[response.classes], scale.subset(order.tolist()))

@@ -1,0 +1,194 @@
+"""From one model to another, for every family: single changes, sequences and the search."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mitables.errors import MitablesError, check_choice, check_probability
+from mitables.results import Result, recorded
+
+T = TypeVar("T")
+
+
+class ModelTest(NamedTuple):
+    deviance: float
+    df: int
+    pvalue: float
+    method: str
+
+
+class Figures(NamedTuple):
+    residual_deviance: float
+    residual_df: float
+    aic: float
+    bic: float
+
+
+TEST_COLUMNS = ["term", *ModelTest._fields, *Figures._fields]
+STEP_COLUMNS = ["action", "term", "deviance", "df", *Figures._fields]
+
+
+class Scope(NamedTuple):
+    """The formulas that bound the changes. Where one is None, the family decides."""
+
+    lower: str | None = None
+    upper: str | None = None
+    direction: str = "both"
+
+
+class Candidate(ABC, Generic[T]):
+    """A model among others on the same data, which differ by terms of type T."""
+
+    @property
+    @abstractmethod
+    def key(self) -> Hashable:
+        """Equal for equal models."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def figures(self) -> Figures: ...
+
+    @abstractmethod
+    def __contains__(self, term: T) -> bool: ...
+
+    @abstractmethod
+    def label(self, term: T) -> str: ...
+
+    @abstractmethod
+    def droppable(self) -> list[T]: ...
+
+    @abstractmethod
+    def addable(self) -> list[T]: ...
+
+    @abstractmethod
+    def changed(self, term: T) -> Self:
+        """The model without this term if it has it, and otherwise with it."""
+
+    @abstractmethod
+    def is_within(self, other: Self) -> bool: ...
+
+    @abstractmethod
+    def test(self, larger: Self, quick: bool = False) -> ModelTest:
+        """The likelihood-ratio test. If `quick`, its p-value is of no interest."""
+
+
+class Buildable(Result, ABC):
+    """A fit whose terms can be tested, dropped and added."""
+
+    _steps: tuple[tuple[Any, ...], ...]
+
+    @abstractmethod
+    def _candidate(self, scope: Scope) -> Candidate[Any]: ...
+
+    @abstractmethod
+    def _reached(self, found: Any, steps: tuple[tuple[Any, ...], ...]) -> Self:
+        """The fit of a candidate."""
+
+    def drop1(self) -> pd.DataFrame:
+        """Test each term that no other contains, and give the model that is left without it."""
+        model = self._candidate(Scope(lower="~ 1"))
+        return _single_changes(model, model.droppable())
+
+    def add1(self, upper: str | None = None) -> pd.DataFrame:
+        """Test each term whose margins are present: any interaction, or the terms of `upper`."""
+        model = self._candidate(Scope(upper=upper, direction="forward"))
+        return _single_changes(model, model.addable())
+
+    @recorded
+    def step(
+        self,
+        criterion: str = "aic",
+        *,
+        direction: str = "both",
+        lower: str | None = None,
+        upper: str | None = None,
+        alpha: float = 0.05,
+    ) -> Self:
+        """Search by "aic", "bic" or "lrt" (at `alpha`), between the formulas `lower` and `upper`.
+
+        By default a loglinear model keeps its main effects and may gain any interaction. A logit
+        may lose any term, and gains only those of `upper`; or any interaction, if it goes
+        "forward" with no `upper`. The path is in `steps`.
+        """
+        check_choice("criterion", criterion, ("aic", "bic", "lrt"))
+        check_choice("direction", direction, ("both", "backward", "forward"))
+        check_probability("alpha", alpha)
+        start = self._candidate(Scope(lower, upper, direction))
+        return self._reached(*_search(start, criterion, direction, alpha))
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """The changes by which `step` reached this model."""
+        return pd.DataFrame(list(self._steps), columns=STEP_COLUMNS)
+
+
+def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
+    """A row for each model, with its test against the one before."""
+    rows = [[models[0].description, np.nan, None, np.nan, None, *models[0].figures]]
+    for number, (last, model) in enumerate(pairwise(models), 1):
+        if last.is_within(model):
+            test = last.test(model)
+        elif model.is_within(last):
+            test = model.test(last)
+        else:
+            raise MitablesError(
+                f"Models {number} and {number + 1} are not nested: {last.description} and "
+                f"{model.description} each have something that the other lacks. Compare their aic "
+                "or bic instead."
+            )
+        rows.append([model.description, *test, *model.figures])
+    return pd.DataFrame(rows, columns=TEST_COLUMNS).astype({"df": "Int64"})
+
+
+def _test(model: Candidate[T], other: Candidate[T], term: T, quick: bool = False) -> ModelTest:
+    return other.test(model, quick) if term in model else model.test(other, quick)
+
+
+def _single_changes(model: Candidate[T], terms: Sequence[T]) -> pd.DataFrame:
+    """A row for each term: its test, and the model that dropping or adding it leaves."""
+    rows = []
+    for term in terms:
+        other = model.changed(term)
+        rows.append([model.label(term), *_test(model, other, term), *other.figures])
+    return pd.DataFrame(rows, columns=TEST_COLUMNS)
+
+
+def _search(
+    model: Candidate[T], criterion: str, direction: str, alpha: float
+) -> tuple[Candidate[T], tuple[tuple[Any, ...], ...]]:
+    """Make the best single change until none is an improvement. No model is visited twice."""
+
+    def gain(other: Candidate[T], term: T) -> tuple[float, ...]:
+        if criterion != "lrt":
+            fall = getattr(model.figures, criterion) - getattr(other.figures, criterion)
+            return (round(fall, 8),)
+        test = _test(model, other, term)
+        if term in model:  # deletions come before entries
+            return (2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)
+        return (1.0 * (test.pvalue <= alpha), -test.pvalue, test.deviance / max(test.df, 1))
+
+    seen = {model.key}
+    steps: list[tuple[Any, ...]] = []
+    while True:
+        terms = [] if direction == "forward" else model.droppable()
+        if direction != "backward":
+            terms += model.addable()
+        changes = ((model.changed(term), term) for term in terms)
+        scored = ((gain(other, t), other, t) for other, t in changes if other.key not in seen)
+        best = max(scored, key=lambda candidate: candidate[0], default=None)
+        if best is None or best[0][0] <= 0:
+            return model, tuple(steps)
+        _, other, term = best
+        action = "drop" if term in model else "add"
+        test = _test(model, other, term, quick=True)
+        steps.append((action, model.label(term), test.deviance, test.df, *other.figures))
+        seen.add(other.key)
+        model = other

@@ -1,0 +1,133 @@
+"""A regression on some of a sample's predictors, as model building sees it."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mitables.design.design import Design, Places
+from mitables.formula.expressions import columns_in
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array
+from mitables.models.building import Candidate, Figures, ModelTest
+from mitables.models.likelihood import Likelihood
+from mitables.models.maximum import Maximum
+from mitables.models.nesting import is_nested
+from mitables.models.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Submodel(Candidate[Places]):
+    sample: Sample
+    family: type[Likelihood]
+    design: Design
+    maximum: Maximum
+    kept: Sequence[Places] = ()  # the terms that may not go
+    offered: Sequence[Places] | None = None  # those that may enter; or else any interaction
+
+    @property
+    def key(self) -> Hashable:
+        return self._terms
+
+    @property
+    def description(self) -> str:
+        return self.design.formula
+
+    @property
+    def figures(self) -> Figures:
+        deviance, rank, n = self.maximum.deviance, self.maximum.rank, self.sample.n
+        return Figures(deviance, n - rank, deviance + 2 * rank, deviance + math.log(n) * rank)
+
+    def __contains__(self, term: Places) -> bool:
+        return frozenset(term) in self._terms
+
+    def label(self, term: Places) -> str:
+        return self.design.label(term)
+
+    def droppable(self) -> list[Places]:
+        kept = set(map(frozenset, self.kept))
+        return [
+            term
+            for term in filter(None, self.design.terms)
+            if frozenset(term) not in kept and not any(set(term) < other for other in self._terms)
+        ]
+
+    def addable(self) -> list[Places]:
+        if self.offered is None:
+            return self._interactions()
+        absent = [term for term in self.offered if term not in self]
+        return [term for term in absent if not any(set(other) < set(term) for other in absent)]
+
+    def changed(self, term: Places) -> Self:
+        if term in self:
+            return self.with_terms([t for t in self.design.terms if set(t) != set(term)])
+        return self.with_terms(sorted([*self.design.terms, term], key=len))
+
+    def with_terms(self, terms: Sequence[Places]) -> Self:
+        """Fitted from where this one ended."""
+        design, patterns = self.design.with_terms(terms), self.sample.patterns
+        maximum = Maximum.of(
+            self._matrix_of(design),
+            patterns.counts,
+            patterns.rows.offset,
+            family=self.family,
+            near=self.maximum,
+        )
+        return replace(self, design=design, maximum=maximum)
+
+    def is_within(self, other: Self) -> bool:
+        return is_nested(self.sample, self.maximum.deviance, other.sample, self.family)
+
+    def test(self, larger: Self, quick: bool = False) -> ModelTest:
+        df = larger.maximum.rank - self.maximum.rank
+        if not df:
+            return ModelTest(0.0, 0, 1.0, "untestable")
+        deviance = max(self.maximum.deviance - larger.maximum.deviance, 0.0)
+        return ModelTest(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
+
+    def term_tests(self) -> dict[Places, ModelTest]:
+        """Each term's test, given the terms that do not contain it."""
+        tests = {}
+        for term in filter(None, self.design.terms):
+            terms = tuple(other for other in self.design.terms if not set(term) < set(other))
+            larger = self if terms == self.design.terms else self.with_terms(terms)
+            tests[term] = larger.changed(term).test(larger)
+        return tests
+
+    @cached_property
+    def _terms(self) -> frozenset[frozenset[int]]:
+        return frozenset(map(frozenset, self.design.terms))
+
+    @cached_property
+    def _matrix(self) -> Array:
+        """Stored by row, as the fitter wants it and its slices."""
+        return np.ascontiguousarray(self.sample.matrix(self.design, self.family))
+
+    def _matrix_of(self, design: Design) -> Array:
+        """A slice of this model's, unless a term is new or is coded otherwise without the rest."""
+        own = self.design
+        if all(
+            term in own.spans and own.names[own.spans[term]] == design.names[span]
+            for term, span in design.spans.items()
+        ):
+            columns = [c for term in design.terms for c in range(own.width)[own.spans[term]]]
+            return self._matrix.take(columns, axis=1)
+        return self.sample.matrix(design, self.family)
+
+    def _interactions(self) -> list[Places]:
+        """Those whose margins are all present. No column is crossed with itself."""
+        inputs = [set(columns_in(each.variable.expression)) for each in self.design.predictors]
+        wider = {
+            tuple(sorted((*term, place)))
+            for term in filter(None, self.design.terms)
+            for place, columns in enumerate(inputs)
+            if all(columns.isdisjoint(inputs[other]) for other in term)
+        }
+        return [
+            term
+            for term in sorted(wider, key=lambda term: (len(term), term))
+            if term not in self and all(frozenset(term) - {p} in self._terms for p in term)
+        ]

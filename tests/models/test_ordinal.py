@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mitables as mt
+
+COUNTS = [20, 10, 5, 15, 12, 8, 9, 14, 12, 4, 10, 21]
+
+
+def ratings(labels=(1, 2, 3)):
+    return pd.DataFrame({"y": [*labels] * 4, "x": np.repeat(range(4), 3), "Freq": COUNTS})
+
+
+def test_values_are_those_of_polr():
+    model = mt.ologit("y ~ x", ratings())
+    assert model.thresholds.to_dict() == pytest.approx({"1|2": 0.3696521, "2|3": 1.9587275})
+    assert model.params["x"] == pytest.approx(0.7484253)
+    errors = model.tidy(thresholds=True)["std_error"]
+    assert_allclose(errors, [0.154759, 0.2782382, 0.3282674], rtol=1e-5)
+    assert model.aic == pytest.approx(287.9373642)
+    limits = model.tidy(profile=True)[["conf_low", "conf_high"]].iloc[0]
+    assert_allclose(limits, [0.45163, 1.05996], atol=1e-4)
+    assert_allclose(model.predict(ratings()), model.fitted)
+    assert (model.residuals().to_numpy() ** 2).sum() == pytest.approx(model.deviance)
+
+
+def test_every_way_to_give_the_order():
+    ranges = ratings(["5-9", "10-19", "20+"])
+    wide = pd.DataFrame(np.reshape(COUNTS, (4, 3)), columns=list("cab")).assign(x=range(4))
+    for model in (
+        mt.ologit("y ~ x", ranges),
+        mt.ologit("y ~ x", ranges.astype({"y": "category"})),
+        mt.ologit("ordered(y, levels = c('c', 'a', 'b')) ~ x", ratings("cab")),
+        mt.ologit("cbind(c, a, b) ~ x", wide),
+    ):
+        assert model.params["x"] == pytest.approx(0.7484253)
+    with pytest.raises(mt.DataError, match=r"ordered\(y, levels = c\("):
+        mt.ologit("y ~ x", ratings("cab"))
+
+
+def test_numbers_are_classes_unless_they_are_cut():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=80), "y": rng.normal(size=80)})
+    assert len(mt.ologit("y ~ x", data).thresholds) == 79
+    assert len(mt.ologit("y ~ x", data, bins={"y": 4}).thresholds) == 3
+
+
+def test_separation_is_named():
+    top = pd.DataFrame({"y": [3], "x": [1], "Freq": [6], "g": "b"})
+    model = mt.ologit("y ~ x + g", pd.concat([ratings().assign(g="a"), top]))
+    assert model.separation == {"g[T.b]": np.inf}
+    assert_allclose(model.params, [0.7484253, np.inf], rtol=1e-6)
+    assert_allclose(model.bse, [0.154759, np.nan], rtol=1e-5)
+    row = model.tidy().iloc[1]
+    assert 0 < row["conf_low"] < row["conf_high"] == np.inf
+    assert row["pvalue"] == pytest.approx(model.drop1()["pvalue"][1], rel=1e-3)
+    assert "Separation" in str(model.summary())
+
+
+def test_the_limit_of_an_infinite_slope_is_where_its_profile_falls():
+    data = pd.DataFrame({"y": [1, 1, 2, 2, 3, 3], "x": range(6)})
+    model = mt.ologit("y ~ x", data)
+    assert model.params["x"] == np.inf
+    held = mt.ologit("y ~ offset(held)", data.assign(held=model.tidy()["conf_low"][0] * data["x"]))
+    assert held.deviance - model.deviance == pytest.approx(3.841459, rel=1e-5)
+
+
+def test_it_is_reported_with_its_plot(tmp_path):
+    text = mt.report(mt.ologit("y ~ x", ratings()), path=tmp_path / "report.html").read_text()
+    assert "Thresholds" in text
+    assert "A higher y" in text
