@@ -8,6 +8,8 @@ import numpy as np
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
+from mitables.data.scale import Scale
+from mitables.design.bases import Levels, Polynomial
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
 from mitables.models.sample import MOST_DESIGN_CELLS
@@ -57,12 +59,11 @@ def check_cells(rows: int, width: int, remedy: str) -> None:
 
 def _indicators(codes: Array, training: Array) -> Features:
     """A level that training never saw gets the average, as in a logit's `predict`."""
-    counts = np.bincount(codes[training])
-    seen = np.flatnonzero(counts)
-    check_cells(codes.size, seen.size, "Pool the levels of the columns that have the most.")
-    values = (codes[:, None] == seen).astype(float)
-    values[~values.any(axis=1)] = counts[seen] / counts.sum()
-    return Features(values, np.ones(seen.size, bool))
+    levels = range(int(codes.max()) + 1)
+    basis, recoded = Levels.learn(Scale.of_labels(levels), codes, training.astype(float))
+    check_cells(codes.size, basis.scale.size, "Pool the levels of the columns that have the most.")
+    values = np.ascontiguousarray(basis.columns(recoded, full=True).T)
+    return Features(values, np.ones(basis.scale.size, bool))
 
 
 def _standardised(numbers: Array, training: Array) -> Features:
@@ -71,7 +72,9 @@ def _standardised(numbers: Array, training: Array) -> Features:
     if known.size and known.min() < known.max():
         size = np.abs(known).max()  # so that squares cannot overflow
         finite = np.nan_to_num(numbers, posinf=known.max(), neginf=known.min()) / size
-        values = np.where(missing, 0, (finite - (known / size).mean()) / (known / size).std())
+        # The orthonormal line, under weights that sum to 1, has mean 0 and variance 1.
+        line = Polynomial.learn("A feature", known / size, np.full(known.size, 1 / known.size))
+        values = np.where(missing, 0, line.columns(finite)[0])
     block = Features(values[:, None], np.zeros(1, bool))
     if missing[training].any():
         return Features.joined([block, _indicators(missing.astype(np.uint8), training)])

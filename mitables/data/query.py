@@ -21,7 +21,9 @@ class Query:
     grammar: Grammar
 
     @classmethod
-    def of(cls, formula: str, data: Any, grammar: Grammar, freq: Freq = None) -> "Query":
+    def of(
+        cls, formula: str, data: Any, grammar: Grammar, freq: Freq = None, offset: str | None = None
+    ) -> "Query":
         syntax = parse(formula)
         if grammar.left is Left.COUNTS and (named := count_column(syntax)) is not None:
             if freq is not None and str(freq).strip() != named.strip():
@@ -34,7 +36,9 @@ class Query:
                 "counts that it came from."
             )
         row_names = [] if source.settled else row_name_columns(source.names)
-        resolved = Formula.resolve(syntax, source.names, grammar, source.count_column, row_names)
+        resolved = Formula.resolve(
+            syntax, source.names, grammar, source.count_column, row_names, offset
+        )
         uncounted = source.count_column is None and not (source.settled or resolved.outcomes)
         if freq is None and uncounted:
             check_not_counts(source, resolved)

@@ -29,9 +29,13 @@ def read(
     freq: Freq = None,
     na: str = "drop",
     bins: Any = None,
+    offset: str | None = None,
 ) -> Dataset:
-    """Encode a formula's variables, and cut those that `bins` has a rule for."""
-    query = Query.of(formula, data, grammar, freq)
+    """Encode a formula's variables, and cut those that `bins` has a rule for.
+
+    `offset` names a column to take as if the formula had it in offset().
+    """
+    query = Query.of(formula, data, grammar, freq, offset)
     cuts = given_cuts(bins, query.names)
     dataset = load(query, na, cuts={c: at for c, at in cuts.items() if c not in query.transformed})
     offsets = set(query.formula.offsets)

@@ -24,6 +24,16 @@ class Levels:
     shares: Array  # of the cases at each level, which the code -1 stands for
     coding: str = "treatment"
 
+    @classmethod
+    def learn(cls, scale: Scale, codes: Array, weights: Array | None) -> tuple["Levels", Array]:
+        """The levels that have cases, and the codes among those."""
+        totals = np.bincount(codes, weights, scale.size)
+        seen = np.flatnonzero(totals)
+        if seen.size < scale.size:
+            codes = np.where(totals > 0, np.cumsum(totals > 0) - 1, -1)[codes]
+            scale = scale.subset(seen.tolist())
+        return cls(scale, totals[seen] / totals.sum()), codes
+
     def suffixes(self, full: bool) -> list[str]:
         if full:
             return [f"[{level}]" for level in self.scale.levels]

@@ -45,6 +45,7 @@ class Design:
     predictors: tuple[Predictor, ...]
     terms: tuple[Places, ...]
     offsets: tuple[Variable, ...] = ()
+    spanned: tuple[Places, ...] = ()  # terms with no columns, since others include them
 
     def with_terms(self, terms: Sequence[Places]) -> "Design":
         return replace(self, terms=tuple(terms))
@@ -104,11 +105,11 @@ class Design:
     @cached_property
     def _products(self) -> dict[Places, list[list[Piece]]]:
         """For each term, the products of columns that add it to those before."""
-        known = set(map(frozenset, self.terms))
+        known = set(map(frozenset, self.terms + self.spanned))
         is_factor = [predictor.is_factor for predictor in self.predictors]
         if all(frozenset(t) - {p} in known for t in self.terms for p in t if is_factor[p]):
             return {term: [[Piece(p, False) for p in term]] for term in self.terms}
-        return _full_rank_products(self.terms, is_factor)
+        return _full_rank_products(self.terms + self.spanned, is_factor)
 
 
 def products(factors: Sequence[Array], rows: int) -> Array:

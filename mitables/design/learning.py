@@ -62,9 +62,15 @@ def _numbers(dataset: Dataset, place: int, purpose: str) -> Array:
 
 def _learn_curve(dataset: Dataset, factor: Factor, label: str) -> Curve:
     """As in R, from every row that has the variable, whether or not it has the others."""
-    source, (column,), options = dataset.all_rows, factor.columns, dict(factor.options)
-    numbers = numbers_of(label, source.column(column))
-    weights = np.ones(numbers.size) if source.weights is None else source.weights.astype(float)
+    source = dataset.all_rows
+    numbers = numbers_of(label, source.column(factor.columns[0]))
+    return learn_curve(factor, label, numbers, source.weights)
+
+
+def learn_curve(factor: Factor, label: str, numbers: Array, weights: Array | None) -> Curve:
+    """The factor's poly() or ns()."""
+    options = dict(factor.options)
+    weights = np.ones(numbers.size) if weights is None else weights.astype(float)
     known = np.isfinite(numbers) & (weights > 0)
     if not known.any():
         raise DataError(f"{label} has no values to learn from: all are missing.")

@@ -65,12 +65,8 @@ class Predictor:
         cls, variable: Variable, label: str, codes: Array, scale: Scale, weights: Array | None
     ) -> tuple["Predictor", Array]:
         """A factor, and its values. Levels with no cases are left out."""
-        totals = np.bincount(codes, weights, scale.size)
-        seen = np.flatnonzero(totals)
-        if seen.size < scale.size:
-            codes = np.where(totals > 0, np.cumsum(totals > 0) - 1, -1)[codes]
-            scale = scale.subset(seen.tolist())
-        return cls(variable, label, Levels(scale, totals[seen] / totals.sum())), codes
+        basis, codes = Levels.learn(scale, codes, weights)
+        return cls(variable, label, basis), codes
 
     @classmethod
     def of_numbers(

@@ -78,9 +78,10 @@ class Formula:
         grammar: Grammar,
         counts: int | None = None,
         not_in_dot: Collection[int] = (),
+        offset: str | None = None,
     ) -> "Formula":
         """The dot is each column that is not otherwise spoken for."""
-        return _Resolver(syntax, names, grammar).formula(counts, not_in_dot)
+        return _Resolver(syntax, names, grammar).formula(counts, not_in_dot, offset)
 
 
 def count_column(syntax: Syntax) -> str | None:
@@ -100,7 +101,9 @@ class _Resolver:
         self._outcomes: list[int] = []
         self._named: set[int] = set()
 
-    def formula(self, counts: int | None, not_in_dot: Collection[int]) -> Formula:
+    def formula(
+        self, counts: int | None, not_in_dot: Collection[int], offset: str | None
+    ) -> Formula:
         syntax, grammar = self._syntax, self._grammar
         if syntax.given is not None and not grammar.given:
             raise self._binder.error(
@@ -111,6 +114,9 @@ class _Resolver:
         for leaf in _leaves(syntax.right):
             if _is_offset(leaf):
                 self._add_offset(leaf)
+        if offset is not None:
+            self._offsets.append(self._names.position(offset))
+            self._named.update(self._offsets[-1:])
         taken = {*self._named, *not_in_dot, counts}
         right = self._side(syntax.right, taken)
         self._check_apart(counts, left, given, right)

@@ -81,7 +81,7 @@ def graph(fit: LoglinearFit, canvas: Canvas) -> None:
     if len(names) > MOST_NODES:
         raise TooLargeError(f"A graph shows {MOST_NODES} variables at most, not {len(names)}.")
     crowded = len(names) > 10
-    title = "Independence graph"
+    title = "Independence graph" if fit._problem.uniform else "Graph of the interactions"
     ax = canvas.open(title, *((8, 7) if crowded else (6.4, 4.2)))
     ax.set_axis_off()
     ax.set(xlim=(-2.3, 2.3), ylim=(-1.55, 1.55))

@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 
 import mitables as mt
-from tests.conformance.shared import cases, conditional_formula, dataset, needs_shared
+from tests.conformance.shared import (
+    ANALYSES,
+    analysed,
+    analyses,
+    cases,
+    conditional_formula,
+    dataset,
+    needs_shared,
+)
 
 pytestmark = needs_shared
 
@@ -81,3 +89,12 @@ def test_the_split(case):
         assert [test.cmh.statistic, test.cmh.pvalue] == close(
             [expected["statistic"], expected["p"]] if test.cmh.df else [0, 1]
         )
+
+
+@analyses("loglin")
+@pytest.mark.parametrize("plainly", [False, True], ids=["typed", "plain"])
+def test_covariates_and_offsets(case, plainly):
+    data = pd.read_csv(ANALYSES / "data" / f"{case['dataset']}.csv") if plainly else analysed(case)
+    fit = mt.loglin(case["formula"], data)
+    assert (fit.deviance, fit.aic) == pytest.approx((case["G2"], case["aic"]), abs=1e-6)
+    assert fit.df == case["df"]

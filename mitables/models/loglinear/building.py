@@ -13,29 +13,28 @@ from mitables.formula.syntax import parse
 from mitables.formula.terms import Factor, Term
 from mitables.models.building import Candidate, Figures, ModelTest
 from mitables.models.editing import parse_change, with_dot
+from mitables.models.loglinear.covariates import CellReader, transposed
 from mitables.models.loglinear.pvalues import compare
 from mitables.models.loglinear.table_model import TableModel
-from mitables.models.loglinear.terms import Hierarchy, canonical, is_plain, label
+from mitables.models.loglinear.terms import Hierarchy, canonical, is_plain, label, product_label
 from mitables.tables.table import Table, cells_of
 
 GRAMMAR = Grammar("loglin", Left.COUNTS, offset=True, table_terms=True, in_data_order=True)
 
 
-def read_model(text: str, side: Side, axes: Mapping[int, int], names: Sequence[Any]) -> Hierarchy:
-    """The hierarchical model that a formula's terms imply. `axes` maps columns to axes."""
+def read_model(formula: Formula, columns: Names, reader: CellReader) -> Hierarchy:
+    """The hierarchical model that a formula's terms imply. It was resolved against `columns`."""
+    text, side, names = formula.text, formula.right, reader.cells.names
     if not side.intercept:
         raise FormulaError(f"A loglinear model always has its intercept. Keep it in {text!r}.")
-
-    def on_axes(factor: Factor) -> Factor:
-        function = "" if factor.function == "C" else factor.function
-        return Factor(tuple(axes[column] for column in factor.columns), function)
-
-    written = {canonical(on_axes(f) for f in term) for term in side.terms}
-    model = Hierarchy.of(len(axes), written)
+    factors = dict.fromkeys(factor for term in side.terms for factor in term)
+    on_axes = {factor: reader.factor(factor, formula, columns) for factor in factors}
+    written = {canonical(on_axes[factor] for factor in term) for term in side.terms}
+    model = Hierarchy.of(len(names), written)
     removed = {
-        canonical(on_axes(f) for f in term)
+        canonical(on_axes[factor] for factor in term)
         for term in side.removed
-        if all(column in axes for f in term for column in f.columns)
+        if all(factor in on_axes for factor in term)
     } - written
     if needed := [term for term in model.terms if is_plain(term) and term in removed]:
         lacking = listing(label(term, names) for term in needed)
@@ -53,15 +52,16 @@ def formula_of(problem: TableModel) -> str:
 
 def _products(problem: TableModel) -> list[str]:
     names = problem.cells.names
-    return ["*".join(label((f,), names) for f in term) for term in problem.model.generators]
+    return [product_label(term, names) for term in problem.model.generators]
 
 
 def edited(problem: TableModel, formula: str) -> Hierarchy:
     """Read a formula over the table's variables, in which the dot is the present model."""
-    names = problem.cells.names
     text = f"~ {with_dot(parse_change(formula).right, _products(problem))}"
-    side = Formula.resolve(parse(text), Names(names), GRAMMAR).right
-    return read_model(text, side, {axis: axis for axis in range(len(names))}, names)
+    reader = problem.reader
+    resolved = Formula.resolve(parse(text), reader.names, GRAMMAR)
+    reader.check_offsets(resolved)
+    return read_model(resolved, reader.names, reader)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ def _on_table_of(first: TableModel, other: TableModel, number: int) -> TableMode
     if order == sorted(order):
         return other
     terms = [
-        canonical(Factor(tuple(map(order.index, f.columns)), f.function) for f in term)
+        canonical(transposed(f, order) for f in term)
         for term in other.model.generators
     ]
     return first.with_model(Hierarchy.of(len(order), terms))

@@ -1,6 +1,5 @@
 """Coefficients, their covariance, and leverages, from a QR factorisation of the weighted design."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +9,13 @@ import numpy as np
 
 from mitables.design.aliasing import independent_columns
 from mitables.errors import DataError
-from mitables.formula.terms import Factor
 from mitables.kernels.jit import Array, spans
-from mitables.models.loglinear.factors import groups_of, scores_of
+from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
 from mitables.models.loglinear.table_model import TableModel
 
 CODINGS = ("treatment", "sum")
 MOST_COEFFICIENTS = 5_000
 MOST_WORK = 2e12  # cells × coefficients²
-CHUNK_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +24,18 @@ class Coefficients:
     coding: str
 
     @cached_property
-    def count(self) -> int:
-        def width(factor: Factor) -> int:
-            if factor.function == "score":
-                return 1
-            return len(groups_of(self.problem.cells, factor).labels) - 1
+    def _columns(self) -> CellDesign:
+        return CellDesign(self.problem.cells, self.problem.model, self.coding)
 
-        return 1 + sum(math.prod(map(width, term)) for term in self.problem.model.terms)
+    @property
+    def count(self) -> int:
+        return self._columns.design.width
 
     @property
     def work(self) -> float:
         return self.problem.counts.size * self.count**2
 
-    @cached_property
-    def _contrasts(self) -> dict[Factor, tuple[Array, list[str]]]:
-        """For each factor, its columns on its own margin, and their names."""
+    def _check_size(self) -> None:
         if self.count > MOST_COEFFICIENTS or self.work > MOST_WORK:
             raise DataError(
                 f"The model is too large for coefficients and leverages: it has {self.count:,} "
@@ -49,50 +43,18 @@ class Coefficients:
                 f"{MOST_COEFFICIENTS:,}, and {MOST_WORK:.0e} for cells × coefficients². Merge "
                 "levels, or drop terms."
             )
-        cells, found = self.problem.cells, {}
-        for factor in {factor for term in self.problem.model.terms for factor in term}:
-            name = ", ".join(str(cells.names[axis]) for axis in factor.columns)
-            name = f"{factor.function}({name})" if factor.function else name
-            if factor.function == "score":
-                found[factor] = scores_of(cells, factor)[:, None], [name]
-                continue
-            keys, labels = groups_of(cells, factor)
-            columns = (keys[:, None] == np.arange(len(labels))).astype(float)
-            if self.coding == "sum" and factor.function != "diag":
-                names = [f"{name}[S.{label}]" for label in labels[:-1]]
-                found[factor] = columns[:, :-1] - columns[:, -1:], names
-            else:
-                found[factor] = columns[:, 1:], [f"{name}[T.{label}]" for label in labels[1:]]
-        return found
 
-    @cached_property
+    @property
     def names(self) -> list[str]:
-        """As patsy names them, the first factor varying fastest."""
-        names = ["Intercept"]
-        for first, *others in self.problem.model.terms:
-            own = self._contrasts[first][1]
-            for factor in others:
-                own = [f"{a}:{b}" for b in self._contrasts[factor][1] for a in own]
-            names += own
-        return names
+        self._check_size()
+        return self._columns.design.names
 
     def _chunks(self, cells: Array) -> Iterator[tuple[Array, Array]]:
         """The marked cells and their rows of the design, a few at a time."""
-        shape, marked = self.problem.shape, np.flatnonzero(cells)
-        for span in spans(marked.size, max(CHUNK_VALUES // self.count, 2 * self.count)):
-            rows = marked[span]
-            codes, own = np.unravel_index(rows, shape), {}
-            for factor, (columns, _) in self._contrasts.items():
-                sizes = [shape[axis] for axis in factor.columns]
-                keys = np.ravel_multi_index([codes[axis] for axis in factor.columns], sizes)
-                own[factor] = columns.T[:, keys]
-            parts = [np.ones((1, rows.size))]
-            for first, *others in self.problem.model.terms:
-                part = own[first]
-                for factor in others:
-                    part = (own[factor][:, None] * part).reshape(-1, rows.size)
-                parts.append(part)
-            yield rows, np.concatenate(parts).T
+        self._check_size()
+        marked, count = np.flatnonzero(cells), self.count
+        for span in spans(marked.size, max(CHUNK_VALUES // count, 2 * count)):
+            yield marked[span], self._columns.matrix(marked[span])
 
     def _triangle(self, weights: Array) -> Array:
         """R of the weighted design, with the linear predictor as a last column."""

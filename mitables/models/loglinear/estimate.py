@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from mitables.data.weights import ROUNDING
 from mitables.errors import DataError, warn
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
-from mitables.kernels.jit import Array
-from mitables.models.loglinear.margins import MarginSystem
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.loglinear.margins import MOST_RANK_COLUMNS, MarginSystem
 
 TOLERANCE = 1e-11
 FIRST_SWEEPS, MOST_SWEEPS = 100, 20_000
 # A cell off the facial set is fitted at about the margins' misfit. This far above, it is on it.
 CLEAR_OF_MISFIT = 1e4
 MOST_DOUBTFUL_CELLS = 200_000
+NEWTON_STEPS = 200
+FLOPS_PER_VISIT = 50  # a factorisation does about this many while a sweep visits one cell
+RIDGE = 1e-13  # of the unit diagonal: just enough to factorise a design that is not of full rank
+LEAST_MEAN = 1e-300  # so that a cell of the facial set never underflows to zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +69,55 @@ def estimate(design: MarginSystem, counts: Array, start: Array) -> Estimate:
     if np.count_nonzero(face) == rank:
         return Estimate(counts, counts.astype(float), rank)
     if misfit > TOLERANCE:
-        fitted, misfit = design.scale(fitted, totals, TOLERANCE, MOST_SWEEPS)
+        fitted, misfit = _finish(design, counts, fitted, totals)
     if not (converged := misfit <= TOLERANCE):
         warn(
-            f"The loglinear fit did not converge in {MOST_SWEEPS:,} cycles: a fitted margin is "
+            f"The loglinear fit did not converge: a fitted margin is "
             f"still off by {misfit:.1e} of its size. Merge rare levels, or drop terms."
         )
     return Estimate(counts, fitted, rank, converged)
+
+
+def _finish(
+    design: MarginSystem, counts: Array, start: Array, totals: Array
+) -> tuple[Array, float]:
+    """Scale for about as long as Newton's method would take, and then turn to it.
+
+    Scaling crawls where fitted cells differ by many orders of magnitude, as in very sparse tables.
+    """
+    columns = totals.shape[1]
+    affordable = columns**3 // (FLOPS_PER_VISIT * design.sweep_work)
+    sweeps = min(FIRST_SWEEPS + affordable, MOST_SWEEPS)
+    fitted, misfit = design.scale(start, totals, TOLERANCE, sweeps)
+    rows = np.flatnonzero(start)
+    fitted[rows] = np.maximum(fitted[rows], LEAST_MEAN)
+    if misfit <= TOLERANCE or columns > MOST_RANK_COLUMNS:
+        return fitted, misfit
+    matrix = design.matrix(rows)
+    matrix = matrix[:, np.flatnonzero(abs(matrix).sum(axis=0))]
+    for _ in range(NEWTON_STEPS):
+        fitted[rows] = _newton_step(matrix, counts[rows], fitted[rows])
+        fitted, misfit = design.scale(fitted, totals, TOLERANCE, 1)
+        if misfit <= TOLERANCE:
+            break
+    return fitted, misfit
+
+
+@serial_blas
+def _newton_step(matrix: Any, counts: Array, means: Array) -> Array:
+    """The means after one step, which is halved until the likelihood gains."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    information = (matrix.T @ matrix.multiply(means[:, None])).toarray()
+    lengths = np.sqrt(information.diagonal())
+    information /= np.outer(lengths, lengths)
+    information[np.diag_indices_from(information)] += RIDGE * len(lengths) ** 0.5
+    score = matrix.T @ (counts - means) / lengths
+    step = matrix @ (cho_solve(cho_factor(information, overwrite_a=True), score) / lengths)
+    with np.errstate(over="ignore"):
+        while counts @ step - means @ np.expm1(step) < -ROUNDING * counts.sum():
+            step /= 2
+    return np.maximum(means * np.exp(step), LEAST_MEAN)
 
 
 def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Array:

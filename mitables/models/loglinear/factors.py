@@ -1,15 +1,26 @@
-"""What each factor of a term is, cell by cell: a group, or a score."""
+"""What each factor of a term is, cell by cell: a group, a score or a covariate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from mitables.data.scale import Scale
+from mitables.design.aliasing import WorkingBasis
+from mitables.design.bases import Levels, Line
+from mitables.design.design import Design, Rows
+from mitables.design.predictor import Predictor
 from mitables.errors import DataError, listing
+from mitables.formula.expressions import Variable
 from mitables.formula.terms import Factor, Term
 from mitables.kernels.jit import Array
+from mitables.models.loglinear.covariates import covariate_of
 from mitables.models.loglinear.margins import Grouping, margin_keys
+from mitables.models.loglinear.terms import Hierarchy, is_scored
 from mitables.tables.cells import Cells
+
+CHUNK_VALUES = 1 << 22  # of a design matrix, held at a time
 
 
 class CellGroups(NamedTuple):
@@ -63,7 +74,11 @@ def block_of(cells: Cells, term: Term, counts: Array) -> Grouping:
     shape = cells.sizes.tolist()
     keys, size = np.zeros(counts.size, np.int64), 1
     for factor in term:
-        if factor.function != "score":
+        if covariate := covariate_of(factor):
+            levels = int(covariate.values.max()) + 1
+            used, keys = np.unique(keys * levels + covariate.values.ravel(), return_inverse=True)
+            size = used.size
+        elif factor.function != "score":
             groups = groups_of(cells, factor)
             keys = keys * len(groups.labels) + groups.keys[margin_keys(shape, factor.columns)]
             size *= len(groups.labels)
@@ -77,3 +92,68 @@ def block_of(cells: Cells, term: Term, counts: Array) -> Grouping:
             scores -= (np.bincount(keys, counts * scores, size) / np.maximum(totals, 1e-300))[keys]
             slopes = scores if slopes is None else slopes * scores
     return Grouping(keys, size, None if slopes is None else slopes / (np.abs(slopes).max() or 1))
+
+
+def has_numbers(term: Term) -> bool:
+    """Whether a term with a covariate is a slope, and no mere grouping of the cells."""
+    covariates = filter(None, map(covariate_of, term))
+    return is_scored(term) or not all(each.predictor.is_factor for each in covariates)
+
+
+class CellDesign:
+    """A model's design matrix, for any of its cells."""
+
+    def __init__(self, cells: Cells, model: Hierarchy, coding: str = "treatment") -> None:
+        self._shape = cells.shape
+        self._factors = list(dict.fromkeys(factor for term in model.terms for factor in term))
+        self._places = {factor: place for place, factor in enumerate(self._factors)}
+        learnt = [_predictor(cells, factor, coding) for factor in self._factors]
+        self._values = [values for _, values in learnt]
+        self.design = Design(
+            tuple(predictor for predictor, _ in learnt),
+            tuple(map(self._placed, [(), *model.terms])),
+            spanned=tuple(map(self._placed, model.spanned)),
+        )
+
+    def matrix(self, rows: Array) -> Array:
+        """The rows of the cells at these flat positions."""
+        codes, values = np.unravel_index(rows, self._shape), []
+        for factor, own in zip(self._factors, self._values, strict=True):
+            if covariate_of(factor):
+                values.append(own[rows])
+            else:
+                sizes = [self._shape[axis] for axis in factor.columns]
+                values.append(own[np.ravel_multi_index([codes[a] for a in factor.columns], sizes)])
+        return self.design.matrix(Rows(rows.size, values))
+
+    def slopes(self, terms: Sequence[Term], allowed: Array) -> list[Grouping]:
+        """Blocks with the span of these terms, uncorrelated so that they are fitted quickly."""
+        rows, spans = np.flatnonzero(allowed), self.design.spans
+        wanted = np.r_[tuple(spans[self._placed(term)] for term in [(), *terms])]
+        parts = np.array_split(rows, 1 + rows.size * self.design.width // CHUNK_VALUES)
+        basis = WorkingBasis.of(np.vstack([self.matrix(part)[:, wanted] for part in parts]))
+        columns = np.linalg.qr(basis.columns).Q[:, 1:]
+        scores = np.zeros((columns.shape[1], allowed.size))
+        scores[:, rows] = (columns / np.abs(columns).max(axis=0)).T
+        one_group = np.zeros(allowed.size, np.int64)
+        return [Grouping(one_group, 1, own) for own in scores]
+
+    def _placed(self, term: Term) -> tuple[int, ...]:
+        return tuple(self._places[factor] for factor in term)
+
+
+def _predictor(cells: Cells, factor: Factor, coding: str) -> tuple[Predictor, Array]:
+    """With its values: on every cell for a covariate, and otherwise on the factor's margin."""
+    name = ", ".join(str(cells.names[axis]) for axis in factor.columns)
+    name = f"{factor.function}({name})" if factor.function else name
+    variable = Variable.of_column(name)
+    if covariate := covariate_of(factor):
+        predictor, values = covariate.predictor, covariate.values.ravel()
+    elif factor.function == "score":
+        return Predictor.of_numbers(variable, name, scores_of(cells, factor), None, Line())
+    else:
+        keys, labels = groups_of(cells, factor)
+        predictor, values = Predictor.of_levels(variable, name, keys, Scale.of_labels(labels), None)
+    if isinstance(predictor.basis, Levels) and factor.function != "diag":
+        predictor = replace(predictor, basis=replace(predictor.basis, coding=coding))
+    return predictor, values

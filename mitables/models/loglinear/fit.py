@@ -58,7 +58,8 @@ class LoglinearFit(Buildable):
 
     @property
     def formula(self) -> str:
-        return f"~ {building.formula_of(self._problem)}"
+        offsets = [f"offset({code})" for code in self._problem.properties.offsets]
+        return "~ " + " + ".join([building.formula_of(self._problem), *offsets])
 
     @property
     def terms(self) -> list[str]:
@@ -72,11 +73,11 @@ class LoglinearFit(Buildable):
 
     @property
     def graphical(self) -> bool:
-        return self._problem.model.graphical
+        return self._problem.uniform and self._problem.model.graphical
 
     @property
     def decomposable(self) -> bool:
-        return self._problem.model.junctions is not None
+        return self._problem.closed_form is not None
 
     @property
     def rank(self) -> int:

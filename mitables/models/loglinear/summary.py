@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from mitables.models.loglinear.building import generating_class
-from mitables.summary import Grid, Summary, counted
+from mitables.models.loglinear.table_model import TableModel
+from mitables.models.loglinear.words import reading
+from mitables.summary import Grid, Summary, counted, in_words
 
 if TYPE_CHECKING:
     from mitables.models.loglinear.fit import LoglinearFit
 
 WORST_CELLS = 5
+NAMED_COLUMNS = 10
 QUICK_WORK = 1e9  # past this, a summary does without coefficients and leverages
 _SOURCES = {
     "chi2": "The p-value is from the χ² distribution.",
@@ -23,22 +26,11 @@ _SOURCES = {
 
 def summarise(fit: "LoglinearFit") -> Summary:
     problem, quick = fit._problem, fit._treatment.work <= QUICK_WORK
-    shape = "decomposable" if fit.decomposable else "graphical but not decomposable"
-    reading = [
-        f"Model: {generating_class(problem)}.",
-        *problem.model.in_words(problem.cells.names),
-        f"It is {shape if fit.graphical else 'neither graphical nor decomposable'}.",
-    ]
-    data = f"Data: {problem.cells.origin.describe(fit.n)}; {counted(problem.counts.size, 'cell')}"
-    if impossible := int((~problem.allowed).sum()):
-        data += f", {impossible:,} of them impossible"
-    if (problem.exposure[problem.allowed] != 1).any():
-        data += "; with an offset"
     figures = fit.glance()[["deviance", "pearson", "df", "pvalue", "aic", "bic", "dissimilarity"]]
     return Summary.of(
         "Loglinear model",
         None if fit.converged else "The fit DID NOT CONVERGE, so these figures are approximate.",
-        "\n".join([*reading, f"{data}."]),
+        "\n".join([f"Model: {generating_class(problem)}.", *reading(problem), *_data(problem)]),
         Grid.of(figures),
         _SOURCES[fit.method] + ("" if problem.whole else " The counts are not whole."),
         *_vanishing(fit),
@@ -46,6 +38,23 @@ def summarise(fit: "LoglinearFit") -> Summary:
         *(_coefficients(fit) if quick else ["The coefficients are in tidy()."]),
         *(_path(fit) if fit._steps else []),
     )
+
+
+def _data(problem: TableModel) -> list[str]:
+    properties = problem.properties
+    data = f"Data: {problem.cells.origin.describe(problem.n)}; "
+    data += counted(problem.counts.size, "cell")
+    if outside := int((~problem.allowed).sum()):
+        data += (
+            f", {outside:,} of them {'with no exposure' if properties.offsets else 'impossible'}"
+        )
+    if properties.offsets:
+        data += f"; with an offset, {' + '.join(properties.offsets)}"
+    elif problem.has_offset:
+        data += "; with an offset"
+    if properties.summed:
+        return [f"{data}.", f"Summed over {in_words(properties.summed, NAMED_COLUMNS)}."]
+    return [f"{data}."]
 
 
 def _vanishing(fit: "LoglinearFit") -> list[str | Grid]:
@@ -73,7 +82,8 @@ def _worst_cells(fit: "LoglinearFit", kind: str) -> Grid:
 def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
     tidy = fit.tidy()
     blank = "A blank coefficient is aliased, or has no finite estimate."
-    return [Grid.of(tidy, "Coefficients"), blank if tidy["estimate"].isna().any() else None]
+    title = "Coefficients (logs of rate ratios)" if fit._problem.has_offset else "Coefficients"
+    return [Grid.of(tidy, title), blank if tidy["estimate"].isna().any() else None]
 
 
 def _path(fit: "LoglinearFit") -> list[str | Grid]:

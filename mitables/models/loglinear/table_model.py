@@ -1,7 +1,7 @@
 """A model on a table: what is to be fitted, and its estimate."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.special import gammaln, xlogy
 
 from mitables.kernels.jit import Array
+from mitables.models.loglinear.covariates import CellReader, Properties, has_covariate
 from mitables.models.loglinear.estimate import Estimate, estimate
-from mitables.models.loglinear.factors import block_of
+from mitables.models.loglinear.factors import CellDesign, block_of, has_numbers
 from mitables.models.loglinear.margins import Axes, MarginSystem
 from mitables.models.loglinear.terms import Hierarchy, is_plain
 from mitables.tables.cells import Cells
@@ -25,6 +26,7 @@ class TableModel:
     counts: Array  # flat, with every cell
     exposure: Array  # the exponential of the offset, and zero in the impossible cells
     model: Hierarchy
+    properties: Properties = field(default_factory=Properties)
 
     def with_model(self, model: Hierarchy) -> "TableModel":
         return replace(self, model=model)
@@ -40,6 +42,14 @@ class TableModel:
     @property
     def allowed(self) -> Array:
         return self.exposure > 0
+
+    @property
+    def reader(self) -> CellReader:
+        return CellReader(self.cells, self.allowed, self.properties)
+
+    @property
+    def has_offset(self) -> bool:
+        return bool((self.exposure[self.allowed] != 1).any())
 
     @property
     def whole(self) -> bool:
@@ -61,9 +71,11 @@ class TableModel:
     @cached_property
     def design(self) -> MarginSystem:
         model = self.model
-        blocks = [
-            block_of(self.cells, t, self.counts) for t in model.fitted_terms if not is_plain(t)
-        ]
+        special = [term for term in model.fitted_terms if not is_plain(term)]
+        sloped = [term for term in special if has_covariate(term) and has_numbers(term)]
+        blocks = [block_of(self.cells, t, self.counts) for t in special if t not in sloped]
+        if sloped:
+            blocks += CellDesign(self.cells, model).slopes(sloped, self.allowed)
         return MarginSystem(
             self.shape, model.margins, tuple(blocks), None if blocks else self.parameters
         )

@@ -1,4 +1,4 @@
-"""A hierarchical set of terms over the axes of a table, and what it says in words."""
+"""A hierarchical set of terms over the axes of a table."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ from itertools import combinations, product
 from mitables.errors import FormulaError
 from mitables.formula.names import quote
 from mitables.formula.terms import Factor, Term
+from mitables.models.loglinear.covariates import covariate_of, has_covariate
 from mitables.models.loglinear.margins import Axes
-from mitables.summary import in_words
 
 MOST_IMPLIED_TERMS = 1 << 18
 
 
 def canonical(term: Iterable[Factor]) -> Term:
     """One spelling for each term. A variable's score adds nothing to the variable itself."""
-    factors = {Factor(tuple(sorted(f.columns)), f.function) if f.function else f for f in term}
+    factors = {f._replace(columns=tuple(sorted(f.columns))) if f.function else f for f in term}
     kept = [f for f in factors if f.function != "score" or Factor(f.columns) not in factors]
-    return tuple(sorted(kept))
+    return tuple(sorted(kept, key=lambda factor: (has_covariate((factor,)), factor)))
 
 
 def is_plain(term: Term) -> bool:
@@ -31,10 +31,18 @@ def is_scored(term: Term) -> bool:
 
 def label(term: Term, names: Sequence[Hashable]) -> str:
     def factor_label(factor: Factor) -> str:
+        if covariate := covariate_of(factor):
+            return covariate.label
         inside = ", ".join(quote(names[axis]) for axis in factor.columns)
         return f"{factor.function}({inside})" if factor.function else inside
 
     return ":".join(map(factor_label, term))
+
+
+def product_label(term: Term, names: Sequence[Hashable]) -> str:
+    """As a formula writes the term with all that it implies."""
+    operator = ":" if has_covariate(term) else "*"
+    return operator.join(label((factor,), names) for factor in term)
 
 
 def _faces(term: Term) -> list[Term]:
@@ -49,7 +57,10 @@ def _unscored(term: Term) -> list[Term]:
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Every term's lower-order relatives are among the `terms`, or are included in one."""
+    """Every term's lower-order relatives are among the `terms`, or are included in one.
+
+    A term with a covariate implies no others, as in `glm`.
+    """
 
     axes: int
     terms: tuple[Term, ...]
@@ -58,7 +69,8 @@ class Hierarchy:
     def of(cls, axes: int, terms: Iterable[Term]) -> "Hierarchy":
         closed: set[Term] = set()
         for term in sorted(terms, key=len, reverse=True):
-            if term in closed:
+            if term in closed or has_covariate(term):
+                closed.add(term)
                 continue
             if len(closed) + 2 ** len(term) > MOST_IMPLIED_TERMS + 1:
                 raise FormulaError(
@@ -79,13 +91,22 @@ class Hierarchy:
 
     @cached_property
     def generators(self) -> list[Term]:
-        return _maximal(self.terms)
+        """The terms that imply all the rest."""
+        implying = [term for term in self.terms if not has_covariate(term)]
+        return _maximal(implying) + list(filter(has_covariate, self.terms))
 
     @cached_property
     def fitted_terms(self) -> list[Term]:
         """The terms whose sufficient statistics imply all the rest."""
-        scored = [term for term in self.terms if is_scored(term)]
-        return (_maximal([term for term in self.terms if not is_scored(term)]) or [()]) + scored
+        apart = [term for term in self.terms if is_scored(term) or has_covariate(term)]
+        grouped = [term for term in self.terms if not (is_scored(term) or has_covariate(term))]
+        return (_maximal(grouped) or [()]) + apart
+
+    @cached_property
+    def spanned(self) -> list[Term]:
+        """The lower-order relatives that are no terms, since a term includes them."""
+        faces = dict.fromkeys(face for t in self.terms if is_scored(t) for face in _faces(t))
+        return [face for face in faces if face and face in self and face not in self._known]
 
     @cached_property
     def margins(self) -> tuple[Axes, ...]:
@@ -99,7 +120,8 @@ class Hierarchy:
         return Hierarchy.of(self.axes, [*self.generators, *terms])
 
     def without(self, term: Term) -> "Hierarchy":
-        return Hierarchy.of(self.axes, [*(t for t in self.terms if t != term), *_faces(term)])
+        implied = [] if has_covariate(term) else _faces(term)
+        return Hierarchy.of(self.axes, [*(t for t in self.terms if t != term), *implied])
 
     def droppable(self) -> list[Term]:
         """The terms that no other depends on. A score's interaction depends on its variable."""
@@ -118,7 +140,12 @@ class Hierarchy:
             offered = sorted(wider, key=lambda term: (len(term), term))
         else:
             offered = list(upper.terms)
-        return [t for t in offered if t not in self and all(face in self for face in _faces(t))]
+
+        def is_ready(term: Term) -> bool:
+            needed = [face for face in _faces(term) if upper is None or face in upper]
+            return all(face in self for face in needed)
+
+        return [term for term in offered if term not in self and is_ready(term)]
 
     @cached_property
     def junctions(self) -> list[tuple[Axes, Axes]] | None:
@@ -155,49 +182,7 @@ class Hierarchy:
             for term in self.addable(None)
         )
 
-    def in_words(self, names: Sequence[Hashable]) -> list[str]:
-        def spoken(axes: Iterable[int]) -> str:
-            return in_words(names[axis] for axis in sorted(axes))
-
-        everything, near = set(range(self.axes)), self.neighbours
-        used = {axis for term in self.generators for f in term for axis in f.columns}
-        sentences = [
-            f"The levels of {spoken([axis])} are equally likely." for axis in everything - used
-        ]
-        if self.axes > 1 and not any(near):
-            if self.axes > 2:
-                return [f"{spoken(everything)} are mutually independent.", *sentences]
-            return [f"{spoken([0])} is independent of {spoken([1])}.", *sentences]
-        stated: set[int] = set()
-        for axis in sorted(everything, key=lambda a: len(near[a])):
-            if (apart := everything - near[axis] - {axis}) - stated:
-                given = f" given {spoken(near[axis])}" if near[axis] else ""
-                sentences.append(f"{spoken([axis])} is independent of {spoken(apart)}{given}.")
-                stated.add(axis)
-        if self.margins == (tuple(range(self.axes)),):
-            sentences.append("The model is saturated.")
-        elif self.plain and not self.graphical:
-            order = max(map(len, self.margins))
-            sentences.append(
-                "Each association is the same at every level of the other variables."
-                if order == 2
-                else f"No interaction involves more than {order} variables."
-            )
-        special = [term for term in self.generators if not is_plain(term)]
-        return sentences + [f"{label(term, names)} {_meaning(term)}." for term in special]
-
 
 def _maximal(terms: Sequence[Term]) -> list[Term]:
     below = {face for term in terms for face in _faces(term)}
     return [term for term in terms if term not in below]
-
-
-def _meaning(term: Term) -> str:
-    functions = {factor.function for factor in term}
-    if "symm" in functions:
-        return "makes the association symmetric"
-    if "diag" in functions:
-        return "frees the cells where the two agree"
-    if functions == {"score"}:
-        return "is a linear trend" if len(term) == 1 else "is a linear-by-linear association"
-    return "gives each level its own linear trend"
