@@ -63,7 +63,11 @@ class Listing:
             return self._all
         best, *others = sorted(self._keys(), key=self._preference)
         rest = [place for place in self._all if place not in best]
-        if exposed or not rest or any(self._candidates[place].continuous for place in rest):
+        if not rest or any(self._candidates[place].continuous for place in rest):
+            return best
+        if len(best) == 1:
+            return self._all  # one variable that is nested in another
+        if exposed:
             return best
         if others and self._preference(others[0]) == self._preference(best):
             return self._all  # nothing sets one variable apart, as when each is the others' parity
@@ -99,12 +103,15 @@ class Listing:
         chosen = [self._candidates[place] for place in choice]
         return (
             sum(each.continuous for each in chosen),
-            len(chosen) < 2,
+            len(chosen) < 2 or not self._is_mostly_listed(choice),
             self.cells_in(choice),
             -len(chosen),
             sum(each.is_number for each in chosen),
             -sum(each.main_effect for each in chosen),
         )
+
+    def _is_mostly_listed(self, choice: Choice) -> bool:
+        return 2 * self.length > self.cells_in(choice)
 
     def _cases_agree_beyond_chance(self, rest: Sequence[int]) -> bool:
         """Whether the cases of each cell are too many to share their other levels by accident."""
@@ -118,7 +125,7 @@ class Listing:
     def _rows_differ_beyond_chance(self, choice: Choice) -> bool:
         """Whether as many cells of the whole table would seldom avoid each other in such a one."""
         cells, whole = self.cells_in(choice), self.cells_in(self._all)
-        if 2 * self.length <= cells:
+        if not self._is_mostly_listed(choice):
             return False
         earlier = np.arange(self.length)
         log_chance = (np.log1p(-earlier / cells) - np.log1p(-earlier / float(whole))).sum()

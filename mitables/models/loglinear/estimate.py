@@ -1,7 +1,7 @@
 """The extended maximum likelihood estimate: the facial set, and the fit on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -137,7 +137,8 @@ def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Arra
     lowered, rows = design.matrix(doubtful), np.flatnonzero(sure)
     columns = lowered.shape[1]
     fixed = design.matrix(rows) if rows.size < 20 * columns else design.gram(rows)
-    solution = linprog(
+    solve = partial(
+        linprog,
         np.repeat([0.0, -1.0], [columns, doubtful.size]),
         A_ub=sparse.hstack([lowered, sparse.identity(doubtful.size)]),
         b_ub=np.zeros(doubtful.size),
@@ -145,6 +146,9 @@ def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Arra
         b_eq=np.zeros(fixed.shape[0]),
         bounds=np.repeat([[-np.inf, np.inf], [0, 1]], [columns, doubtful.size], axis=0),
     )
+    solution = solve(method="highs")
+    if not solution.success:  # the simplex method can stall on so degenerate a programme
+        solution = solve(method="highs-ipm")
     if not solution.success:
         raise DataError(
             f"The cells that this model fits as zero could not be found ({solution.message}). "
