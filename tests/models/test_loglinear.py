@@ -227,6 +227,7 @@ def test_the_bootstrap_holds_its_level(rng):
 def test_non_convergence_is_never_silent(ucb, monkeypatch):
     monkeypatch.setattr(estimate, "FIRST_SWEEPS", 1)
     monkeypatch.setattr(estimate, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(estimate, "NEWTON_STEPS", 0)
     with pytest.warns(mt.MitablesWarning, match="did not converge"):
         fit = mt.loglin("~ .^2", ucb)
     assert "not converged" in repr(fit)

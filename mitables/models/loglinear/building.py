@@ -1,16 +1,16 @@
 """A loglinear model as model building sees it: its formula, its edits and its tests."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from mitables.errors import FormulaError, MitablesError, listing
-from mitables.formula.formula import Formula, Grammar, Left, Side
+from mitables.formula.formula import Formula, Grammar, Left
 from mitables.formula.names import Names
 from mitables.formula.syntax import parse
-from mitables.formula.terms import Factor, Term
+from mitables.formula.terms import Term
 from mitables.models.building import Candidate, Figures, ModelTest
 from mitables.models.editing import parse_change, with_dot
 from mitables.models.loglinear.covariates import CellReader, transposed
@@ -144,10 +144,7 @@ def _on_table_of(first: TableModel, other: TableModel, number: int) -> TableMode
         )
     if order == sorted(order):
         return other
-    terms = [
-        canonical(transposed(f, order) for f in term)
-        for term in other.model.generators
-    ]
+    terms = [canonical(transposed(f, order) for f in term) for term in other.model.generators]
     return first.with_model(Hierarchy.of(len(order), terms))
 
 

@@ -22,7 +22,7 @@ SEARCH_WIDTH = 20  # every choice among six variables; of more, the smallest tab
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class PossibleAxis:
     """A variable that could be a dimension, on the rows of the data."""
 
     name: Hashable
@@ -38,13 +38,13 @@ class Candidate:
         return self.scale.numeric and not self.as_factor
 
 
-Choice: TypeAlias = tuple[int, ...]  # places among the candidates
+Subset: TypeAlias = tuple[int, ...]  # places among the candidates
 
 
 class Listing:
     """The distinct rows of a frame of counts."""
 
-    def __init__(self, candidates: Sequence[Candidate], counts: Array) -> None:
+    def __init__(self, candidates: Sequence[PossibleAxis], counts: Array) -> None:
         self._candidates = candidates
         self._all = tuple(range(len(candidates)))
         self._sizes = np.array([each.scale.size for each in candidates], np.int64)
@@ -57,7 +57,7 @@ class Listing:
     def length(self) -> int:
         return self._counts.size
 
-    def dimensions(self, exposed: bool, explained: Callable[[Choice], bool]) -> Choice:
+    def dimensions(self, exposed: bool, explained: Callable[[Subset], bool]) -> Subset:
         """An absent row is no cell if rows are `exposed` by an offset, or if it is `explained`."""
         if self.length == math.prod(self._sizes.tolist()):
             return self._all
@@ -75,14 +75,14 @@ class Listing:
             return best if self._cases_agree_beyond_chance(rest) else self._all
         return best if self._rows_differ_beyond_chance(best) else self._all
 
-    def cells_in(self, choice: Choice) -> int:
+    def cells_in(self, choice: Subset) -> int:
         return math.prod(self._levels[place] for place in choice)
 
     @cached_property
     def _levels(self) -> list[int]:
         return [int(np.count_nonzero(np.bincount(codes))) for codes in self._codes]
 
-    def _keys(self) -> list[Choice]:
+    def _keys(self) -> list[Subset]:
         """The choices of variables that tell all the rows apart."""
         found, latest = [self._all], [self._all]
         optional = [place for place in self._all if not self._candidates[place].required]
@@ -93,12 +93,12 @@ class Listing:
             found += latest
         return found
 
-    def _tells_rows_apart(self, choice: Choice) -> bool:
+    def _tells_rows_apart(self, choice: Subset) -> bool:
         if not choice or self.cells_in(choice) < self.length:
             return False
         return number_cells(self._codes, choice, self._sizes)[1].size == self.length
 
-    def _preference(self, choice: Choice) -> tuple[int, ...]:
+    def _preference(self, choice: Subset) -> tuple[int, ...]:
         """Lowest first. One variable that merely labels the rows makes no table."""
         chosen = [self._candidates[place] for place in choice]
         return (
@@ -110,7 +110,7 @@ class Listing:
             -sum(each.main_effect for each in chosen),
         )
 
-    def _is_mostly_listed(self, choice: Choice) -> bool:
+    def _is_mostly_listed(self, choice: Subset) -> bool:
         return 2 * self.length > self.cells_in(choice)
 
     def _cases_agree_beyond_chance(self, rest: Sequence[int]) -> bool:
@@ -122,7 +122,7 @@ class Listing:
         sizes, cells = np.unique(np.maximum(self._counts, 1), return_counts=True)
         return bool(cells @ logsumexp(np.outer(sizes, log_shares), axis=1) < math.log(CHANCE))
 
-    def _rows_differ_beyond_chance(self, choice: Choice) -> bool:
+    def _rows_differ_beyond_chance(self, choice: Subset) -> bool:
         """Whether as many cells of the whole table would seldom avoid each other in such a one."""
         cells, whole = self.cells_in(choice), self.cells_in(self._all)
         if not self._is_mostly_listed(choice):
@@ -132,5 +132,5 @@ class Listing:
         return bool(log_chance < math.log(CHANCE / math.comb(len(self._all), len(choice))))
 
 
-def _without(choice: Choice, place: int) -> Choice:
+def _without(choice: Subset, place: int) -> Subset:
     return tuple(other for other in choice if other != place)

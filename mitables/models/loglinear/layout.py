@@ -20,7 +20,7 @@ from mitables.formula.names import quote
 from mitables.formula.terms import Factor
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.covariates import Properties
-from mitables.models.loglinear.dimensions import Candidate, Choice, Listing
+from mitables.models.loglinear.dimensions import Listing, PossibleAxis, Subset
 from mitables.models.loglinear.exposure import impossible_cells
 from mitables.tables.cells import Cells
 
@@ -110,7 +110,7 @@ class Layout:
     def _paired(self) -> set[int]:
         return {c for factor in self._factors if len(factor.columns) > 1 for c in factor.columns}
 
-    def _candidate(self, position: int) -> Candidate:
+    def _candidate(self, position: int) -> PossibleAxis:
         encoded, source = self._dataset.encoded, self._dataset.source
         name, place = source.names.labels[position], self._query.place_of.get(position)
         scale = None if place is None else encoded.scales[place]
@@ -121,7 +121,7 @@ class Layout:
             codes = encoded.column(place)
         as_factor = position in self._side.categorical
         is_many = scale.numeric and len(scale.known_levels) > MOST_NUMERIC_LEVELS
-        return Candidate(
+        return PossibleAxis(
             name,
             codes,
             scale,
@@ -144,10 +144,10 @@ class Layout:
                 self._candidates[position] = _without_unused_levels(self._candidates[position])
         return axes
 
-    def _choose(self, candidates: Mapping[int, Candidate]) -> list[int]:
+    def _choose(self, candidates: Mapping[int, PossibleAxis]) -> list[int]:
         positions, offered = list(candidates), list(candidates.values())
 
-        def explained(choice: Choice) -> bool:
+        def explained(choice: Subset) -> bool:
             if not self._zeros or rows.cells_in(choice) > MOST_CELLS:
                 return False
             chosen = [offered[place] for place in choice]
@@ -222,7 +222,7 @@ class Layout:
                     f"value as a level, or score({quote(name)}) for a trend over those levels."
                 )
 
-    def _tabulate(self, chosen: Sequence[Candidate]) -> Cells:
+    def _tabulate(self, chosen: Sequence[PossibleAxis]) -> Cells:
         names, scales = [each.name for each in chosen], [each.scale for each in chosen]
         size = np.prod([scale.size for scale in scales], dtype=float)
         if size > MOST_CELLS or len(chosen) > MOST_VARIABLES:
@@ -235,7 +235,7 @@ class Layout:
         return Cells.count(names, scales, codes, self._dataset.weights, self._dataset.origin)
 
 
-def _without_unused_levels(candidate: Candidate) -> Candidate:
+def _without_unused_levels(candidate: PossibleAxis) -> PossibleAxis:
     used, codes = np.unique(candidate.codes, return_inverse=True)
     scale = candidate.scale.subset(used.tolist())
     return replace(candidate, codes=codes.astype(candidate.codes.dtype), scale=scale)
