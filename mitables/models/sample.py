@@ -18,7 +18,7 @@ from mitables.design.design import Design, Places, Rows
 from mitables.design.learning import learn_design
 from mitables.errors import DataError
 from mitables.formula.expressions import columns_in
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, spans
 from mitables.models.editing import RightSide
 from mitables.models.held import HeldData
 from mitables.models.likelihood import Likelihood
@@ -28,6 +28,8 @@ from mitables.tables.cells import number_rows, sum_by
 
 MOST_COEFFICIENTS = 2_000
 MOST_DESIGN_CELLS = 300_000_000
+BATCH_VALUES = 1 << 17  # a batch of columns is turned into rows while it is in the cache
+LEAST_BATCH_ROWS = 2_000  # to repay the Python around each term
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,16 +134,20 @@ class Sample:
         return Patterns(rows if is_each_row else rows.take(example), counts, keys)
 
     def matrix(self, design: Design, family: type[Likelihood] = LogitLikelihood) -> Array:
-        """Any design of these predictors, on the patterns."""
-        spans, rows = design.spans, self.patterns.rows
-        widest = max(spans, key=lambda term: spans[term].stop - spans[term].start, default=())
+        """Any design of these predictors, on the patterns. It is stored by row, for the fitter."""
+        rows = self.patterns.rows
+        widths = {term: span.stop - span.start for term, span in design.spans.items()}
+        widest = max(widths, key=widths.__getitem__, default=())
         others = len(self.classes) - 1
         if family is LogitLikelihood:
             _check_size(rows.size, design.width * others, design.label(widest))
         else:
             culprit = self.response.name if others > design.width else design.label(widest)
             _check_size(rows.size, design.width - 1 + others, culprit)
-        return design.matrix(rows)
+        matrix = np.empty((rows.size, design.width))
+        for batch in spans(rows.size, max(BATCH_VALUES // (design.width + 1), LEAST_BATCH_ROWS)):
+            matrix[batch] = design.matrix(rows.take(batch))
+        return matrix
 
     def maximum(
         self, design: Design, family: type[Likelihood], near: Maximum | None = None

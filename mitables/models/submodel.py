@@ -103,8 +103,7 @@ class Submodel(Candidate[Places]):
 
     @cached_property
     def _matrix(self) -> Array:
-        """Stored by row, as the fitter wants it and its slices."""
-        return np.ascontiguousarray(self.sample.matrix(self.design, self.family))
+        return self.sample.matrix(self.design, self.family)
 
     def _matrix_of(self, design: Design) -> Array:
         """A slice of this model's, unless a term is new or is coded otherwise without the rest."""
