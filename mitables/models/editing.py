@@ -71,17 +71,20 @@ class RightSide:
         parts += [f"offset({offset})" for offset in self.offsets]
         return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
 
-    def edited(self, change: Node, columns: Sequence[Hashable]) -> "RightSide":
+    def edited(self, change: Syntax, columns: Sequence[Hashable]) -> "RightSide":
         """As R's `update` has it, a side with no dot keeps nothing, not even an offset."""
         names = Names(list(columns))
         present = [":".join(term) for term in self.terms]
-        right = with_dot(change, present)
-        keeps = str(right) != str(change)
+        right = with_dot(change.right, present)
+        keeps = str(right) != str(change.right)
         # The present factors are written first and taken out again, so they keep their spelling.
         spellings = " + ".join([*self.factors, *(f"offset({o})" for o in self.offsets)]) or "1"
         intercept = int(self.intercept or not keeps)
         text = f"~ ({spellings}) - ({spellings}) + {intercept} + ({right})"
-        formula = Formula.resolve(parse(text), names, _RIGHT_SIDE)
+        try:
+            formula = Formula.resolve(parse(text), names, _RIGHT_SIDE)
+        except FormulaError as error:
+            raise _as_typed(error, change, names) from None
         variables = [*map(Variable.of_column, columns), *formula.derived]
         terms = tuple(
             tuple(formula.labels.get(f) or variables[f.columns[0]].code for f in term)
@@ -89,12 +92,21 @@ class RightSide:
         )
         offsets = dict.fromkeys(self.offsets if keeps else ())
         written = formula.offsets[2 * len(self.offsets) :]
-        for position, is_added in zip(written, _offset_signs(change), strict=True):
+        for position, is_added in zip(written, _offset_signs(change.right), strict=True):
             if is_added:
                 offsets[variables[position].code] = None
             else:
                 offsets.pop(variables[position].code, None)
         return RightSide(terms, formula.right.intercept, tuple(offsets))
+
+
+def _as_typed(error: FormulaError, change: Syntax, names: Names) -> FormulaError:
+    """The same fault, pointed at in the user's own text if it lies there."""
+    try:
+        Formula.resolve(change, names, _RIGHT_SIDE)
+    except FormulaError as own:
+        return own
+    return error
 
 
 def _offset_signs(node: Node, adding: bool = True) -> list[bool]:

@@ -247,7 +247,7 @@ class RegressionFit(Buildable):
         return RowFit(sample.row_counts, fitted)
 
     def _by_row(self, values: Array) -> pd.DataFrame:
-        return pd.DataFrame(values, self._sample.index, self.levels, copy=True)
+        return pd.DataFrame(values, self._sample.row_labels, self.levels, copy=True)
 
     @cached_property
     @serial_blas

@@ -22,7 +22,7 @@ _NO_DATA = (
 
 def edited(sample: Sample, formula: str) -> RightSide:
     """The right side of a formula in which the dot is the sample's own."""
-    present, change = RightSide.of(sample.design), parse_change(formula).right
+    present, change = RightSide.of(sample.design), parse_change(formula)
     if sample.held is not None:
         return present.edited(change, sample.held.columns)
     variables = [*(each.variable for each in sample.design.predictors), *sample.design.offsets]

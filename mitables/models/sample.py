@@ -28,6 +28,7 @@ from mitables.tables.cells import number_rows, sum_by
 
 MOST_COEFFICIENTS = 2_000
 MOST_DESIGN_CELLS = 300_000_000
+FIRST_ROWS = 2_000  # in which most columns that have ties show one
 BATCH_VALUES = 1 << 17  # a batch of columns is turned into rows while it is in the cache
 LEAST_BATCH_ROWS = 2_000  # to repay the Python around each term
 
@@ -87,6 +88,20 @@ class Sample:
     def row_weights(self) -> Array:
         return np.ones(self.rows.size) if self.weights is None else self.weights
 
+    @cached_property
+    def row_labels(self) -> pd.Index:
+        """The index; or, for rows that are cells with none, their own values."""
+        if self.index is not None:
+            return self.index
+        names, levels = [self.response.name], [_labelled(self.response.classes, self.classes)]
+        for predictor, values in zip(self.design.predictors, self.rows.values, strict=True):
+            basis = predictor.basis
+            names.append(predictor.name)
+            levels.append(
+                _labelled(values, basis.scale.levels) if isinstance(basis, Levels) else values
+            )
+        return pd.MultiIndex.from_arrays(levels, names=names)
+
     @property
     def row_counts(self) -> Array:
         """[user's row, class]."""
@@ -123,7 +138,10 @@ class Sample:
     def patterns(self) -> Patterns:
         rows, width = self.rows, len(self.classes)
         offsets = [] if rows.offset is None else [rows.offset]
-        keys, example = number_rows([*rows.values, *offsets], rows.size)
+        if any(map(_has_no_ties, rows.values)):
+            keys = example = np.arange(rows.size)
+        else:
+            keys, example = number_rows([*rows.values, *offsets], rows.size)
         _check_size(example.size, width, self.response.name)
         cells = keys * width + self.response.classes
         counts = sum_by(cells, self.weights, example.size * width).reshape(-1, width)
@@ -156,6 +174,15 @@ class Sample:
         return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
 
 
+def _has_no_ties(values: Array) -> bool:
+    """Sorting a measurement is several times as quick as numbering its values."""
+    return all((np.diff(np.sort(part)) > 0).all() for part in (values[:FIRST_ROWS], values))
+
+
+def _labelled(codes: Array, labels: Sequence[Hashable]) -> pd.Index:
+    return pd.Index(labels, tupleize_cols=False).take(codes)
+
+
 def _cell_index(dataset: Dataset) -> pd.Index:
     """The cells of a table, or those that a lazy frame was gathered into."""
     source, query = dataset.all_rows, dataset.query
@@ -169,7 +196,7 @@ def _cell_index(dataset: Dataset) -> pd.Index:
         else:
             codes, own = read_column(name, source.column(column), as_levels=True)
             labels = own.levels if own else ()
-        levels.append(pd.Index(labels, tupleize_cols=False).take(codes))
+        levels.append(_labelled(codes, labels))
     return pd.MultiIndex.from_arrays(levels, names=names)
 
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
 from mitables.design.design import Design, Places
 from mitables.formula.expressions import columns_in
 from mitables.inference.tails import chi2_log_tail

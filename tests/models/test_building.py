@@ -97,6 +97,11 @@ def test_an_update_is_the_fit_of_its_formula(fit, response, start, change, end):
     assert eval(found.call).deviance == pytest.approx(wanted.deviance)
 
 
+def test_an_error_points_into_the_change_as_it_was_typed():
+    with pytest.raises(mt.FormulaError, match=r"~ \. \+ foo\(z\)"):
+        mt.logit("y ~ x", cases()).update("~ . + foo(z)")
+
+
 def test_bins_follow_their_columns():
     data = cases()
     model = mt.logit("y ~ x + g", data, bins={"x": 3})

@@ -83,19 +83,19 @@ class LogitFit(RegressionFit):
         else:
             by_class = super().residuals(kind).to_numpy()
             values = by_class[:, 1] if kind == "raw" else of_event(by_class)
-        return pd.Series(values, self._sample.index, name=kind, copy=True)
+        return pd.Series(values, self._sample.row_labels, name=kind, copy=True)
 
     @property
     def leverage(self) -> pd.Series:
         """Each row's. They add up to the number of coefficients."""
-        return pd.Series(self._leverages, self._sample.index, name="leverage", copy=True)
+        return pd.Series(self._leverages, self._sample.row_labels, name="leverage", copy=True)
 
     @property
     def cooks_distance(self) -> pd.Series:
         """Each row's, for a binary response."""
         residuals = self.residuals("standardized").to_numpy()
         distances = cooks_distances(residuals, self._leverages, self._maximum.rank)
-        return pd.Series(distances, self._sample.index, name="cooks_distance")
+        return pd.Series(distances, self._sample.row_labels, name="cooks_distance")
 
     def glance(self) -> pd.DataFrame:
         return super().glance().assign(firth=self.firth)

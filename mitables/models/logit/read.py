@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.source import Freq
@@ -64,7 +66,8 @@ def _read(formula: str, data: Any, **options: Any) -> Dataset:
 def _refuse_proportions(dataset: Dataset) -> None:
     if dataset.query.columns[0] in dataset.query.categorical:
         return
-    numbers = dataset.encoded.numbers(0)
+    scale = dataset.encoded.scales[0]
+    numbers = np.array(scale.scores) if scale and scale.numeric else dataset.encoded.numbers(0)
     if numbers is None or not (0 <= numbers.min() <= numbers.max() <= 1 and (numbers % 1).any()):
         return
     share = dataset.variable(0).code
