@@ -35,6 +35,8 @@ class HeldData:
             import narwhals.stable.v2 as nw
 
             data = nw.from_native(data, eager_only=True).clone().to_native()
+        elif source.lazy and source.frame.dask is not None:
+            data = data.copy()
         options = {"bins": deepcopy(bins), "na": na, "freq": freq}
         return cls(data, list(source.names.labels), source.lazy, reader, options)
 
