@@ -31,6 +31,7 @@ def tidy_results():
         "spfs": mt.mi_select("vote ~ .", anes, method="spfs"),
         "identity": selection.identity(),
         "logit": selection.fit(),
+        "ordinal": mt.ologit("PID ~ age + vote", anes),
         "bins": mt.discretize("vote ~ age + income", anes),
         "pairs": mt.mi_pairs("Survived ~ .", titanic),
         "comparison": mt.compare(
