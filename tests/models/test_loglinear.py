@@ -1,4 +1,5 @@
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -222,6 +223,17 @@ def test_the_bootstrap_holds_its_level(rng):
     pvalues = np.array([mt.loglin(f"~ {CYCLE}", table).pvalue for table in drawn])
     assert plausible_rate((pvalues <= 0.05).sum(), 150, 0.035, 0.065)
     assert plausible_rate((pvalues <= 0.5).sum(), 150, 0.45, 0.55)
+
+
+@pytest.mark.parametrize("seed", [14, 31], ids=["hard face", "slow scaling"])
+def test_a_very_sparse_fit_converges(seed):
+    cases = np.random.default_rng(seed).integers(0, 4**6, 250)
+    counts = np.bincount(cases, minlength=4**6).reshape([4] * 6)
+    fit = mt.loglin("~ .^3", mt.Table(counts, levels=dict.fromkeys("uvwxyz", range(4))))
+    assert fit.converged
+    misfit = fit.fitted.to_numpy().reshape(counts.shape) - counts
+    for axes in combinations(range(6), 3):
+        assert np.abs(misfit.sum(axes)).max() < 1e-9
 
 
 def test_non_convergence_is_never_silent(ucb, monkeypatch):

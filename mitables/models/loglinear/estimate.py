@@ -17,6 +17,7 @@ FIRST_SWEEPS, MOST_SWEEPS = 100, 20_000
 # A cell off the facial set is fitted at about the margins' misfit. This far above, it is on it.
 CLEAR_OF_MISFIT = 1e4
 MOST_DOUBTFUL_CELLS = 200_000
+MOST_PRUNED_COLUMNS = 3_000  # of more, finding the redundant ones costs more than it saves
 NEWTON_STEPS = 200
 FLOPS_PER_VISIT = 50  # a factorisation does about this many while a sweep visits one cell
 RIDGE = 1e-13  # of the unit diagonal: just enough to factorise a design that is not of full rank
@@ -121,9 +122,10 @@ def _newton_step(matrix: Any, counts: Array, means: Array) -> Array:
 
 
 def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Array:
-    """The doubtful cells that some direction of the parameters lowers, raising none.
+    """The doubtful cells that no table with the same sufficient statistics can fill.
 
-    It must leave the sure cells alone. Such directions add up, so one programme finds them all.
+    Changes that keep the statistics and lower no doubtful cell add up, so one programme raises
+    every cell that can be raised. A rise is a part up to 1, which is counted, and a remainder.
     """
     from scipy import sparse
     from scipy.optimize import linprog
@@ -134,19 +136,20 @@ def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Arra
             f"estimate, and at most {MOST_DOUBTFUL_CELLS:,} can be checked. Merge levels, or drop "
             "variables or terms."
         )
-    lowered, rows = design.matrix(doubtful), np.flatnonzero(sure)
-    columns = lowered.shape[1]
-    fixed = design.matrix(rows) if rows.size < 20 * columns else design.gram(rows)
+    raised, rows = design.matrix(doubtful), np.flatnonzero(sure)
+    free = design.matrix(rows) if rows.size < 20 * raised.shape[1] else design.gram(rows)
+    if raised.shape[1] <= MOST_PRUNED_COLUMNS:
+        kept = _spanning_columns(design.gram(np.concatenate([rows, doubtful])).toarray())
+        raised, free = raised[:, kept], free[:, kept]
+    sizes = [doubtful.size, doubtful.size, free.shape[0]]
     solve = partial(
         linprog,
-        np.repeat([0.0, -1.0], [columns, doubtful.size]),
-        A_ub=sparse.hstack([lowered, sparse.identity(doubtful.size)]),
-        b_ub=np.zeros(doubtful.size),
-        A_eq=sparse.hstack([fixed, sparse.csr_array((fixed.shape[0], doubtful.size))]),
-        b_eq=np.zeros(fixed.shape[0]),
-        bounds=np.repeat([[-np.inf, np.inf], [0, 1]], [columns, doubtful.size], axis=0),
+        np.repeat([-1.0, 0.0, 0.0], sizes),
+        A_eq=sparse.hstack([raised.T, raised.T, free.T]),
+        b_eq=np.zeros(raised.shape[1]),
+        bounds=np.repeat([[0, 1], [0, np.inf], [-np.inf, np.inf]], sizes, axis=0),
     )
-    solution = solve(method="highs")
+    solution = solve(method="highs-ds")
     if not solution.success:  # the simplex method can stall on so degenerate a programme
         solution = solve(method="highs-ipm")
     if not solution.success:
@@ -154,4 +157,12 @@ def _vanishing_cells(design: MarginSystem, sure: Array, doubtful: Array) -> Arra
             f"The cells that this model fits as zero could not be found ({solution.message}). "
             "Merge rare levels, or drop terms."
         )
-    return doubtful[solution.x[columns:] > 0.5]
+    return doubtful[solution.x[: doubtful.size] < 0.5]
+
+
+def _spanning_columns(gram: Array) -> Array:
+    from scipy.linalg.lapack import dpstrf
+
+    lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-20))
+    _, pivots, rank, _ = dpstrf(gram / np.outer(lengths, lengths), tol=1e-10)
+    return np.sort(pivots[:rank] - 1)
