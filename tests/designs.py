@@ -241,3 +241,62 @@ MODEL_DESIGNS |= {
     "correlated numbers": (correlated_numbers, []),
     "a product of numbers": (proxy_of_a_product, [{"x1", "x2"}]),
 }
+
+
+def many_genotypes(rng, n, m, count, effect):
+    counts, centred = genotypes(rng, n, m)
+    slopes = effect * rng.choice([-1, 1], count)
+    return frame(counts, events(rng, centred[:, :count] @ slopes)), first(count)
+
+
+def neighbours(rng, n, m, r):
+    x = rng.normal(size=(m, n))
+    for j in range(1, m):
+        x[j] = correlated(rng, x[j - 1], r)
+    return x.T
+
+
+def many_numbers(rng, n, m, count, effect, r=0.5):
+    """Neighbouring columns are correlated, and the true ones lie anywhere among them."""
+    x, true = neighbours(rng, n, m, r), rng.choice(m, count, replace=False)
+    y = events(rng, x[:, true] @ (effect * rng.choice([-1, 1], count)))
+    return frame(x, y), {f"x{j + 1}" for j in true}
+
+
+MANY_FEATURES = {
+    "600 × 100 genotypes, 8 true": partial(many_genotypes, n=600, m=100, count=8, effect=1.0),
+    "2,000 × 200 genotypes, 20 true": partial(many_genotypes, n=2000, m=200, count=20, effect=0.7),
+    "2,000 × 200 numbers, 20 true": partial(many_numbers, n=2000, m=200, count=20, effect=0.5),
+    "10,000 × 200 genotypes, 50 true": partial(
+        many_genotypes, n=10_000, m=200, count=50, effect=0.35
+    ),
+}
+
+FDR_DESIGNS = {
+    "25 weak of 150 genotypes": partial(many_genotypes, n=1500, m=150, count=25, effect=0.35),
+    "25 weak of 150 numbers": partial(many_numbers, n=1500, m=150, count=25, effect=0.25),
+    "the same, r = 0.8": partial(many_numbers, n=1500, m=150, count=25, effect=0.35, r=0.8),
+    "10 of 30 numbers, 400 rows": partial(many_numbers, n=400, m=30, count=10, effect=0.5),
+    "3 of 100 numbers, r = 0.8": partial(many_numbers, n=1000, m=100, count=3, effect=0.6, r=0.8),
+    "noise, 664 × 165": DESIGNS["noise, 664 × 165"],
+}
+
+
+def graded(rng, cut):
+    """Five causes of a latent scale among 60 correlated numbers."""
+    x = neighbours(rng, 800, 60, 0.5)
+    latent = x[:, :50:10] @ [0.4, -0.4, 0.4, -0.4, 0.4]
+    return frame(x, cut(rng, latent)), {f"x{j + 1}" for j in range(0, 50, 10)}
+
+
+DESIGNS |= {
+    "an ordered response": partial(
+        graded, cut=lambda rng, z: np.digitize(z + rng.logistic(size=z.size), [-2, -0.5, 0.5, 3])
+    ),
+    "a count response": partial(
+        graded, cut=lambda rng, z: rng.negative_binomial(2, 2 / (2 + np.exp(1 + z / 2)))
+    ),
+    "a continuous response": partial(
+        graded, cut=lambda rng, z: np.exp(z + rng.logistic(size=z.size))
+    ),
+}
