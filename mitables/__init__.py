@@ -22,7 +22,7 @@ from mitables.models.ordinal.fit import OrdinalFit
 from mitables.models.ordinal.read import ologit
 from mitables.reports.report import report
 from mitables.selection.filters import CFS, FCBF, SPFS, ReliefF
-from mitables.selection.mir import MIR
+from mitables.selection.mir.method import MIR
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.pairs.scan import mi_pairs
 from mitables.selection.result import Selection

@@ -120,9 +120,8 @@ class Bins(Result):
         columns: Mapping[Hashable, Binned],
         derived: Sequence[Variable],
     ) -> "Bins":
-        without_rows = {name: replace(binned, finer=None) for name, binned in columns.items()}
         own = tuple(variable for variable in derived if variable.name in columns)
-        return cls(response, n, origin, classes, without_rows, own)
+        return cls(response, n, origin, classes, columns, own)
 
 
 @recorded

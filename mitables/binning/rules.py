@@ -20,8 +20,6 @@ from mitables.kernels.jit import Array
 
 CHAID_ALPHA = 0.05
 MOST_CHAID_LEVELS = 200
-STEP_PRICE = 0.6  # a step that is missed does more harm than one too many
-MOST_STEPS = 12
 AUTO_GRID = 30  # a multiple of three, so that the tertiles are on it
 MOST_AUTO_BINS = 4
 # Searched cuts pay this factor beyond their number of placings: for the choice of how many to
@@ -40,19 +38,6 @@ def mdlp(column: SortedColumn) -> Binning:
     breaks = _mdlp_breaks(column.values, column.response, price=1.0)
     intervals = Intervals(column.cuts(breaks, slack=1e-9))
     return Binning("mdlp", intervals, math.log(math.comb(column.breaks.size, breaks.size)))
-
-
-def step_breaks(column: SortedColumn, fine: Array) -> Array:
-    """Exactly where the response seems to jump. Most columns are let off on their `fine` bins."""
-    counts, width = column.counts(fine), column.response.width
-    bins, classes = np.nonzero(counts)
-    binned = Response(classes.astype(column.response.classes.dtype), width, counts[bins, classes])
-    price = STEP_PRICE
-    while (found := _mdlp_breaks(bins.astype(float), binned, price).size) > MOST_STEPS:
-        price *= 2
-    if not found:
-        return fine[:0]
-    return _mdlp_breaks(column.values, column.response, price)[: 2 * MOST_STEPS]
 
 
 def _mdlp_breaks(values: Array, response: Response, price: float) -> Array:

@@ -115,9 +115,11 @@ class Cases:
         """Bin and select on the marked rows alone."""
         plan = self.plan._replace(default_bins=method.default_bins)
         dataset = self.dataset.take(np.flatnonzero(training))
-        prepared = prepare(plan, dataset, settings, method.needs_finer_values)
+        prepared = prepare(plan, dataset, settings, method.reads_numbers)
         selected = method.select(prepared.problem).selected
-        return Chosen(selected, prepared.bins([*self.held, *selected]).rules)
+        if method.reads_numbers and plan.bins is None:
+            return Chosen(selected, {})
+        return Chosen(selected, prepared.keep([RESPONSE, *self.held, *selected]).bins.rules)
 
 
 def _group_labels(groups: Any, source: Source) -> Coded:

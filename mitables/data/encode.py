@@ -1,7 +1,7 @@
 """Encode many columns at once, into one matrix of narrow codes."""
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -46,6 +46,23 @@ class Encoded:
             self.codes[j] = values
         else:
             self.wide[j] = values
+
+    def before_changing(self, columns: Iterable[int]) -> "Encoded":
+        """A twin that keeps these columns as they are now, whatever is `put` in their place."""
+        saved = {j: self.column(j).copy() for j in columns if j not in self.continuous}
+        return replace(
+            self, scales=list(self.scales), wide=self.wide | saved, continuous=dict(self.continuous)
+        )
+
+    def only(self, columns: Sequence[int]) -> "Encoded":
+        """A copy of these columns, which shares nothing with the user's frame."""
+        some = Encoded(
+            np.zeros((len(columns), self.codes.shape[1]), np.uint8), [None] * len(columns)
+        )
+        for i, j in enumerate(columns):
+            some.put(i, self.continuous.get(j, self.column(j)).copy(), self.scales[j])
+        some.clocks = {i: self.clocks[j] for i, j in enumerate(columns) if j in self.clocks}
+        return some
 
     def column(self, j: int) -> Array:
         return self.wide.get(j, self.codes[j])

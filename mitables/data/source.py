@@ -121,6 +121,13 @@ class Source:
     def rows(self) -> Array:
         return np.arange(len(self.frame)) if self.kept is None else self.kept
 
+    @property
+    def user_index(self) -> pd.Index | None:
+        """For each row in use, the label of the user's row that it came from."""
+        if self.index is None or (self.kept is None and self.copies == 1):
+            return self.index
+        return self.index[self.rows // self.copies]
+
     def need_rows(self, purpose: str) -> None:
         if self.lazy:
             raise DataError(

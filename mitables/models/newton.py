@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from mitables.errors import MitablesError
 from mitables.kernels.jit import Array, serial_blas, summing_kernel
-from mitables.models.likelihood import Cholesky, Point
+from mitables.models.likelihood import Cholesky
 
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
@@ -22,6 +23,35 @@ SUFFICIENT = 1e-4  # Armijo's share of the gain that the slope promises
 TOO_SHORT = 0.6
 OVERSHOT = 0.3  # a step that had to be cut to this share calls for damping, as Levenberg's
 SETTLED = 0.01  # a gain so small that damping would only slow the last steps
+
+
+class Position(Protocol):
+    """What the maximiser needs of a likelihood at some coefficients. See `likelihood.Point`."""
+
+    @property
+    def likelihood(self) -> Any:
+        """It has `at(coefficients)`, which gives another position, and `spread`."""
+
+    @property
+    def coefficients(self) -> Array: ...
+
+    @property
+    def linear(self) -> Array: ...
+
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def gradient(self) -> Array: ...
+
+    @property
+    def curvature(self) -> Array: ...
+
+    @property
+    def exact_curvature(self) -> bool: ...
+
+
+Point = TypeVar("Point", bound=Position)
 
 
 class ConvergenceError(MitablesError):
@@ -38,12 +68,12 @@ class Metric:
     It is a curvature, corrected by the latest secants as in L-BFGS.
     """
 
-    def __init__(self, point: Point, held: Array | None = None) -> None:
+    def __init__(self, point: Position, held: Array | None = None) -> None:
         self._held = held
         self._secants: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED)
         self.renew(point)
 
-    def renew(self, point: Point, damping: float = 0.0) -> None:
+    def renew(self, point: Position, damping: float = 0.0) -> None:
         """Take this point's curvature. Damping shortens steps where it is nearly flat."""
         curvature = point.curvature
         if damping:
@@ -86,7 +116,7 @@ class Metric:
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
+class Summit(Generic[Point]):
     """Where a climb stopped, and the step that it would take next."""
 
     point: Point
@@ -104,7 +134,7 @@ def maximise(start: Point, tolerance: float = 1e-14) -> Point:
     return last if last.value >= summit.point.value - _rounding(summit.point) else summit.point
 
 
-def climb(point: Point, metric: Metric, tolerance: float) -> Summit:
+def climb(point: Point, metric: Metric, tolerance: float) -> Summit[Point]:
     """Climb from a point whose value is finite, in the directions that the metric allows."""
     previous = least = math.inf
     stalls = 0
@@ -157,7 +187,7 @@ def _longest_share(before: Array, after: Array) -> float:
     return max(LONGEST_JUMP, reach / 2) / max(jump, 1e-100)
 
 
-def _rounding(point: Point) -> float:
+def _rounding(point: Position) -> float:
     return 1e-13 * (abs(point.value) + 1)
 
 

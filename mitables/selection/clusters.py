@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mitables.errors import DataError
 from mitables.kernels.jit import Array
-from mitables.selection.pairs.scan import nominated_pairs
 from mitables.selection.problem import Method, Outcome, Problem
 from mitables.selection.stepwise.method import Stepwise
+from mitables.selection.stepwise.pairs import nominate
 
-MOST_VALUES = 500_000_000
+MOST_VALUES = 50_000_000  # past this, the columns are grouped on a sample of the cases
 
 
 def two_cycles(method: Method, problem: Problem, clusters: int) -> Outcome:
@@ -21,7 +20,7 @@ def two_cycles(method: Method, problem: Problem, clusters: int) -> Outcome:
     firsts = [method.select(replace(problem, candidates=group)) for group in groups]
     winners = [column for outcome in firsts for column in outcome.selected]
     if isinstance(method, Stepwise) and method.pairs:  # a pair may span two groups
-        winners += nominated_pairs(problem).ravel().tolist()
+        winners += nominate(problem).ravel().tolist()
     final = method.select(replace(problem, candidates=np.unique(np.array(winners, np.int64))))
 
     alternatives = {column: list(rivals) for column, rivals in final.alternatives.items()}
@@ -42,24 +41,23 @@ def two_cycles(method: Method, problem: Problem, clusters: int) -> Outcome:
 
 
 def _group_columns(problem: Problem, clusters: int) -> list[Array]:
-    """k-means on the standardised columns, by their finer values where they were binned."""
+    """k-means on the standardised codes."""
     from scipy.cluster.vq import kmeans2
 
     candidates = problem.candidates
     if candidates.size <= clusters:
         return [candidates[i : i + 1] for i in range(candidates.size)]
-    columns = [problem.finer[c].column if c in problem.finer else c for c in candidates.tolist()]
-    cells = problem.counter.collapse(columns)  # sorted, so that row order cannot matter
-    if cells.codes.size > MOST_VALUES:
-        raise DataError(
-            f"clusters= needs the data in memory as floats, and {cells.codes.size:,} values are "
-            f"over the limit of {MOST_VALUES:,}. Leave it out: the selection does not need it."
-        )
+    columns, share = candidates.tolist(), MOST_VALUES / (problem.n * candidates.size)
+    sample = problem.counter.sample(columns, share, problem.settings.seed)
+    cells = sample.collapse(columns)  # sorted, so that row order cannot matter
     assert cells.weights is not None
-    points, shares = cells.codes.astype(np.float32), (cells.weights / problem.n).astype(np.float32)
+    points, shares = (
+        cells.codes.astype(np.float32),
+        (cells.weights / cells.weights.sum()).astype(np.float32),
+    )
     points -= (points @ shares)[:, None]
     points *= np.sqrt(shares)
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points /= np.linalg.norm(points, axis=1, keepdims=True) + np.float32(1e-30)
     seeds = np.random.default_rng(problem.settings.seed).choice(len(points), clusters, False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")

@@ -1,25 +1,27 @@
 """From a formula and raw data to a selection problem: encode, set aside, bin."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from mitables.binning.binner import Binned, bin_columns, read_response
+from mitables.binning.binner import THREADED_ROWS, Binned, bin_columns, read_response
 from mitables.binning.bins import Bins
+from mitables.binning.grid import on_grid
 from mitables.binning.sorted_column import Response
 from mitables.data.column import MOST_NUMERIC_LEVELS
 from mitables.data.dataset import Dataset
 from mitables.data.encode import Encoded
+from mitables.data.response import ResponseKind
 from mitables.data.scale import Scale
 from mitables.errors import DataError
 from mitables.formula.expressions import Variable
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, map_threads
 from mitables.selection.counting.memory import MemoryCounter
+from mitables.selection.kept import Kept, KeptRows
 from mitables.selection.plan import Plan
 from mitables.selection.problem import (
     RESPONSE,
-    FinerColumn,
     Problem,
     Settings,
     scan_information,
@@ -28,39 +30,24 @@ from mitables.tables.cells import Cells, sum_by
 
 CONSTANT, IDENTIFIER, UNCUT = "constant", "identifier", "no cut found"
 ROW_NAMES = "row names"
+RESPONSE_BINS = 8  # of a number with many values; ranks in so many lose under 2% of the information
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     problem: Problem
-    derived: Mapping[int, Variable]
-    binned: dict[int, Binned]
+    binned: dict[int, Binned]  # as the method sees them
     set_aside: dict[Hashable, str]
-
-    def cells(self, columns: list[int]) -> Cells:
-        problem, collapsed = self.problem, self.problem.counter.collapse(columns)
-        names = tuple(problem.names[j] for j in columns)
-        scales = tuple(problem.scales[j] for j in columns)
-        assert collapsed.weights is not None
-        return Cells(names, scales, collapsed.codes, collapsed.weights, problem.origin)
-
-    def bins(self, columns: list[int]) -> Bins:
-        problem = self.problem
-        names, classes = problem.names, problem.scales[RESPONSE].levels
-        binned = {names[j]: self.binned[j] for j in columns if j in self.binned}
-        derived = list(self.derived.values())
-        return Bins._of(problem.n, problem.origin, names[RESPONSE], classes, binned, derived)
-
-    def variable(self, column: int) -> Variable:
-        return self.derived.get(column) or Variable.of_column(self.problem.names[column])
+    keep: Callable[[list[int]], Kept]  # given the columns that are to be kept
 
 
 def settle_response(plan: Plan, dataset: Dataset) -> Response:
-    """Cut the response if `bins` names it, and check that it has classes to tell apart."""
+    """Cut the response if it is continuous or `bins` names it, and check that it has classes to tell apart."""
     name, encoded = dataset.names[RESPONSE], dataset.encoded
     scale = encoded.scales[RESPONSE]
-    if dataset.query.columns[RESPONSE] in plan.named and not (scale and scale.binning):
-        dataset.cut(RESPONSE, dataset.rules(plan.bins)[RESPONSE])
+    rule = dataset.rules(plan.bins if isinstance(plan.bins, Mapping) else None).get(RESPONSE)
+    if scale is None or (rule is not None and not scale.binning):
+        dataset.cut(RESPONSE, RESPONSE_BINS if rule is None else rule)
     response = read_response(name, encoded, dataset.weights)
     if response.width > MOST_NUMERIC_LEVELS and _has_unique_labels(dataset, RESPONSE):
         raise DataError(
@@ -92,22 +79,23 @@ def blank_identifiers(plan: Plan, dataset: Dataset) -> list[int]:
     return labels + serials
 
 
-def prepare(plan: Plan, dataset: Dataset, settings: Settings, keep_finer: bool = False) -> Prepared:
+def prepare(
+    plan: Plan, dataset: Dataset, settings: Settings, reads_numbers: bool = False
+) -> Prepared:
     encoded, names, first = dataset.encoded, dataset.names, dataset.query.right.start
     response = settle_response(plan, dataset)
     reasons = dict.fromkeys(blank_identifiers(plan, dataset), IDENTIFIER)
     rules = dataset.rules(plan.bins, plan.default_bins)
     rules = {j: rule for j, rule in rules.items() if j != RESPONSE and j not in reasons}
+    unbinned = encoded.before_changing(rules)
     settings.progress.start("Binning", len(rules))
-    binned = bin_columns(
-        encoded,
-        names,
-        rules,
-        response,
-        keep_finer=keep_finer,
-        advance=settings.progress.advance,
-    )
-    counter, finer = _counter(encoded, binned if keep_finer else {}, dataset.weights)
+    binned = {}
+    if reads_numbers:
+        _put_on_grids(encoded, response, settings.progress.advance)
+    else:
+        binned = bin_columns(encoded, names, rules, response, advance=settings.progress.advance)
+    sizes = np.array([len(scale.levels) for scale in encoded.scales])
+    counter = MemoryCounter(encoded.matrix(), sizes, dataset.weights)
 
     offered, strata = np.arange(first, len(names)), counter.stratify(RESPONSE, [])
     varies = scan_information(strata, offered)["df"] > 0 if offered.size else np.empty(0, bool)
@@ -115,6 +103,7 @@ def prepare(plan: Plan, dataset: Dataset, settings: Settings, keep_finer: bool =
         reasons.setdefault(j, UNCUT if j in binned else CONSTANT)
     log_choices = np.zeros(len(names))
     log_choices[list(binned)] = [column.binning.log_choices for column in binned.values()]
+    is_nominal = dataset.query.columns[RESPONSE] in dataset.query.categorical
     problem = Problem(
         counter,
         names,
@@ -124,13 +113,58 @@ def prepare(plan: Plan, dataset: Dataset, settings: Settings, keep_finer: bool =
         candidates=offered[varies],
         comparisons=int(varies.sum()) + list(reasons.values()).count(UNCUT),
         log_choices=log_choices,
-        finer=finer,
+        is_ordered=dataset.response.kind is ResponseKind.ORDERED and not is_nominal,
         origin=dataset.origin,
         settings=settings,
     )
+
+    def keep(columns: list[int]) -> Kept:
+        if reads_numbers:
+            own = {i: rules[j] for i, j in enumerate(columns) if j in rules}
+            cut = unbinned.only(columns)
+            found = bin_columns(cut, [names[j] for j in columns], own, response)
+            bins = {columns[i]: each for i, each in found.items()}
+        else:
+            cut, bins = encoded.only(columns), binned
+        cells = Cells.count(
+            [names[j] for j in columns], cut.scales, cut.matrix(), dataset.weights, dataset.origin
+        )
+        source = dataset.source
+        rows = KeptRows(unbinned.only(columns), source.weights, source.user_index)
+        return kept(plan, problem, columns, dataset.derived, rows, cells, bins)
+
     set_aside = dict.fromkeys(dataset.origin.row_names, ROW_NAMES)
     set_aside |= {names[j]: reasons[j] for j in sorted(reasons)}
-    return Prepared(problem, dataset.query.derived_places(dataset.derived), binned, set_aside)
+    return Prepared(problem, binned, set_aside, keep)
+
+
+def kept(
+    plan: Plan,
+    problem: Problem,
+    columns: list[int],
+    learnt: tuple[Variable, ...],
+    rows: KeptRows,
+    cells: Cells,
+    binned: Mapping[int, Binned],
+) -> Kept:
+    names, derived = problem.names, plan.query.derived_places(learnt)
+    variables = tuple(derived.get(j) or Variable.of_column(names[j]) for j in columns)
+    own = {names[j]: binned[j] for j in columns if j in binned}
+    bins = Bins._of(problem.n, problem.origin, names[RESPONSE], cells.scales[0].levels, own, learnt)
+    if isinstance(plan.bins, Mapping):
+        asked_for = {plan.query.names.labels[plan.query.names.position(n)] for n in plan.bins}
+    else:  # a rule for every column is not meant for those that are held in
+        asked_for = set() if plan.bins is None else own.keys() - {names[j] for j in problem.held}
+    return Kept(variables, rows, cells, bins, problem.is_ordered, frozenset(asked_for))
+
+
+def _put_on_grids(encoded: Encoded, response: Response, advance: Callable[[int], None]) -> None:
+    def put(j: int) -> None:
+        encoded.put(j, *on_grid(encoded.continuous[j], response))
+        advance(1)
+
+    rows, columns = response.classes.size, list(encoded.continuous)
+    map_threads(put, columns, 20 * rows * len(columns) if rows > THREADED_ROWS else 0)
 
 
 def _has_unique_labels(dataset: Dataset, j: int) -> bool:
@@ -157,18 +191,3 @@ def _is_serial(numbers: Array) -> bool:
     return bool(
         crowded and (numbers == np.rint(numbers)).all() and np.unique(numbers).size == numbers.size
     )
-
-
-def _counter(
-    encoded: Encoded, binned: Mapping[int, Binned], weights: Array | None
-) -> tuple[MemoryCounter, dict[int, FinerColumn]]:
-    """The encoded columns, then the finer codes of the binned ones."""
-    codes, sizes = encoded.matrix(), [len(scale.levels) for scale in encoded.scales]
-    finers = {j: column.finer for j, column in binned.items() if column.finer is not None}
-    places = {
-        j: FinerColumn(len(sizes) + i, f.values, f.steps) for i, (j, f) in enumerate(finers.items())
-    }
-    if finers:
-        codes = np.vstack([codes, *(finer.codes for finer in finers.values())])
-        sizes += [finer.size for finer in finers.values()]
-    return MemoryCounter(codes, np.array(sizes), weights), places

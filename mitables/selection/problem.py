@@ -1,8 +1,8 @@
 """What a selection method is given, and what it gives back."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -35,14 +35,6 @@ class Settings(NamedTuple):
         return cls(alpha, k, seed, Progress(False))
 
 
-class FinerColumn(NamedTuple):
-    """Where the counter holds a binned column's finer codes, and the numbers they stand for."""
-
-    column: int
-    values: Array | None
-    steps: tuple[int, ...]
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Columns are known by their place in the counter. Candidates are in the data's order."""
@@ -55,7 +47,7 @@ class Problem:
     candidates: Array
     comparisons: int  # the candidates, with those that binning left in one piece
     log_choices: Array  # for each column, the log of how many binnings it was chosen among
-    finer: Mapping[int, FinerColumn]
+    is_ordered: bool  # whether the response is
     origin: Origin
     settings: Settings
 
@@ -63,33 +55,18 @@ class Problem:
     def n(self) -> float:
         return self.class_totals.sum().item()
 
-    def scores(self, columns: Array, size: int) -> Array:
-        """The standardised scores [column, level] of columns with `size` levels; NaN if none."""
-        rows, tables = self._score_tables
-        return tables[size][rows[columns]]
-
-    @cached_property
-    def _score_tables(self) -> tuple[Array, dict[int, Array]]:
-        tables: dict[int, list[Array]] = {}
-        row_of: dict[int, int] = {}
-        for scale in {id(scale): scale for scale in self.scales}.values():
-            alike = tables.setdefault(scale.size, [])
-            row_of[id(scale)] = len(alike)
-            alike.append(_standard_scores(scale))
-        rows = np.array([row_of[id(scale)] for scale in self.scales])
-        return rows, {size: np.array(alike) for size, alike in tables.items()}
-
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     selected: list[int]
     steps: pd.DataFrame
-    features: pd.DataFrame  # a row for each selected column
+    features: pd.DataFrame | Callable[[], pd.DataFrame]  # a row for each selected column
     stop_reason: str
     description: str  # of the method, as it was run
     caption: str  # for `features`
     alternatives: Mapping[int, list[int]] = field(default_factory=dict)
     tuning: pd.DataFrame | None = None  # a row for each setting that cross-validation tried
+    missed: pd.DataFrame | None = None  # the strongest candidates that were not selected
 
 
 class Method(Protocol):
@@ -100,7 +77,8 @@ class Method(Protocol):
     def default_bins(self) -> Any: ...
 
     @property
-    def needs_finer_values(self) -> bool: ...
+    def reads_numbers(self) -> bool:
+        """Whether it takes continuous columns on a fine grid, and not in a few bins."""
 
     @property
     def needs_rows(self) -> bool:
@@ -130,13 +108,3 @@ def _score_block(totals: Array, progress: Progress | None, counts: Array, block:
 def counts_of(strata: Stratified, column: int) -> Array:
     """One column's counts [level, class, stratum]."""
     return strata.scan(np.array([column]), lambda counts, _: counts)[0]
-
-
-def _standard_scores(scale: Scale) -> Array:
-    scores = np.array(scale.scores or [np.nan] * scale.size, float)
-    known = scores[: len(scale.known_levels)]
-    if scale.scores is None or known.size < 3:  # with two levels, a trend is nothing new
-        return np.full(scale.size, np.nan)
-    if not (np.abs(known) < 1e150).all():
-        known[:] = np.arange(known.size)
-    return (scores - known.min()) / (np.ptp(known) or 1.0)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
@@ -16,28 +16,18 @@ from mitables.data.source import Freq
 from mitables.design.design import Design, Places, Rows
 from mitables.design.predictor import Predictor
 from mitables.errors import check_probability
-from mitables.formula.expressions import Variable
+from mitables.kernels.jit import serial_blas
 from mitables.models.call import Call
 from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.read import fit_logit
 from mitables.models.sample import Sample
 from mitables.results import Result, recorded
 from mitables.selection.interactions import needed_interactions
+from mitables.selection.kept import Kept
 from mitables.selection.prepare import Prepared
-from mitables.selection.problem import RESPONSE, Outcome
-from mitables.selection.stepwise.adjustment import Adjuster
-from mitables.selection.stepwise.regression import Regression
+from mitables.selection.problem import RESPONSE, Method, Outcome
 from mitables.summary import Grid, Summary, counted, in_words
-from mitables.tables.cells import Cells
 from mitables.tables.table import Table
-
-_TESTS = {
-    "cmi": "any association",
-    "par": "an association that the strata share",
-    "trend": "a monotone one",
-    "pair": "two features jointly",
-    "adjusted": "in a logit of the other features",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,49 +36,46 @@ class Selection(Result):
 
     formula: str
     method: str
-    _cells: Cells
-    _variables: tuple[Variable, ...]
-    bins: Bins  # of those among them that were binned
     na: str
     seed: int
+    _kept: Kept
     _freq: Freq
     _names: Mapping[int, Hashable]
     _held: tuple[int, ...]
     _outcome: Outcome
     _set_aside: Mapping[Hashable, str]
-    _regression: Callable[[], Regression] | None  # on the finer values, if any were kept
+    _reads_numbers: bool  # whether the method did, and not their bins
 
     @classmethod
     def _of(
-        cls, formula: str, method: str, na: str, freq: Freq, prepared: Prepared, outcome: Outcome
+        cls, formula: str, method: Method, na: str, freq: Freq, prepared: Prepared, outcome: Outcome
     ) -> "Selection":
         problem = prepared.problem
         used = [RESPONSE, *problem.held, *outcome.selected]
         named = [*used, *(column for rivals in outcome.alternatives.values() for column in rivals)]
-        finer = {column: problem.finer[column] for column in used if column in problem.finer}
-        regression = None
-        if finer and len(used) > 2:
-            regression = partial(Regression, Adjuster(problem).detach(used[1:]), used[1:], finer)
         return cls(
             formula,
-            method,
-            prepared.cells(used),
-            tuple(map(prepared.variable, used)),
-            prepared.bins(used),
+            method.name,
             na,
             problem.settings.seed,
+            prepared.keep(used),
             freq,
             {column: problem.names[column] for column in named},
             tuple(problem.held),
             outcome,
             prepared.set_aside,
-            regression,
+            method.reads_numbers,
         )
 
     @property
     def table(self) -> Table:
         """Of the response, the held-in covariates and the selected features, as binned."""
-        return Table(self._cells)
+        return Table(self._kept.cells)
+
+    @property
+    def bins(self) -> Bins:
+        """Of the variables in `table` that were binned."""
+        return self._kept.bins
 
     @property
     def response(self) -> Hashable:
@@ -111,6 +98,12 @@ class Selection(Result):
     def steps(self) -> pd.DataFrame:
         """A row for each step, with the figures as they stood then."""
         return self._outcome.steps.copy()
+
+    @property
+    def missed(self) -> pd.DataFrame:
+        """The strongest candidates that `stepwise` did not select, each with its best test."""
+        missed = self._outcome.missed
+        return pd.DataFrame(columns=["term", "pvalue"]) if missed is None else missed.copy()
 
     @property
     def tuning(self) -> pd.DataFrame | None:
@@ -138,7 +131,7 @@ class Selection(Result):
     @recorded
     def identity(self, order: str = "rearranged", alpha: float = 0.05) -> Identity:
         """The selected features' information, decomposed as by `mi_identity`."""
-        identity = identity_of(self._cells, True, len(self._held), order, alpha, self.seed)
+        identity = identity_of(self._kept.cells, True, len(self._held), order, alpha, self.seed)
         return replace(identity, after_selection=True)
 
     @recorded
@@ -149,12 +142,12 @@ class Selection(Result):
         is about `alpha` at most.
         """
         check_probability("alpha", alpha)
-        cells = self._cells
+        cells = self._kept.cells
         learnt = [
             Predictor.of_levels(v, f"C({v.code})" if s.numeric else v.code, codes, s, cells.counts)
-            for v, s, codes in list(zip(self._variables, cells.scales, cells.codes, strict=True))[
-                1:
-            ]
+            for v, s, codes in list(
+                zip(self._kept.variables, cells.scales, cells.codes, strict=True)
+            )[1:]
         ]
         mains: list[Places] = [(), *((p,) for p in range(len(learnt)))]
         design = Design(tuple(predictor for predictor, _ in learnt), tuple(mains))
@@ -168,24 +161,20 @@ class Selection(Result):
 
     def _confirmer(self, alpha: float) -> Callable[[Places, float], bool]:
         """The further checks of a term that has passed its tests. They are slow, so they wait."""
-        cells = self._cells
+        cells = self._kept.cells
         identity = cache(lambda: identity_of(cells, True, 0, "rearranged", alpha, self.seed))
-        regression = self._regression and cache(self._regression)
 
         def confirms(term: Places, log_level: float) -> bool:
-            # Bins of correlated numbers interact even where the numbers do not.
-            if regression and regression().term_log_pvalue(term) >= log_level:
-                return False
             return len(term) == 2 or identity()._interacts([cells.names[p + 1] for p in term])
 
         return confirms
 
     def _call(self, design: Design) -> Call:
-        origin, scale = self._cells.origin, self._cells.scales[RESPONSE]
-        response, right = self._variables[RESPONSE].code, design.formula
+        origin, scale = self._kept.cells.origin, self._kept.cells.scales[RESPONSE]
+        response, right = self._kept.variables[RESPONSE].code, design.formula
         if scale.numeric and scale.size > MOST_NUMERIC_LEVELS:
             response = f"C({response})"
-        scales = zip(self._cells.names, self._cells.scales, strict=True)
+        scales = zip(self._kept.cells.names, self._kept.cells.scales, strict=True)
         bins = {name: own.binning for name, own in scales if own.binning}
         options: dict[str, Any] = {"bins": bins} if bins else {}
         options["na"] = self.na
@@ -198,7 +187,12 @@ class Selection(Result):
 
     def tidy(self) -> pd.DataFrame:
         """A row for each selected feature."""
-        return self._outcome.features.copy()
+        return self._features.copy()
+
+    @cached_property
+    def _features(self) -> pd.DataFrame:
+        features = self._outcome.features
+        return features if isinstance(features, pd.DataFrame) else serial_blas(features)()
 
     def summary(self) -> Summary:
         outcome, steps = self._outcome, self._outcome.steps
@@ -206,10 +200,14 @@ class Selection(Result):
         deletions = "action" in steps and (steps["action"] == "drop").any()
         return Summary.of(
             f"Feature selection: {self.formula}",
-            f"Method: {outcome.description}.\nData: {self._cells.origin.describe(self.n)}.{held}",
+            f"Method: {outcome.description}.\n{self._response_in_words()}"
+            f"Data: {self._kept.cells.origin.describe(self.n)}.{held}",
             self._verdict(),
-            Grid.of(outcome.features, outcome.caption) if outcome.selected else None,
+            Grid.of(self._features, outcome.caption) if outcome.selected else None,
             Grid.of(steps, "Steps") if deletions else None,
+            Grid.of(self.missed, "The strongest of the rest, by a score test given those selected")
+            if len(self.missed)
+            else None,
             "\n".join(self._remarks()),
             self._footnote(),
         )
@@ -217,6 +215,13 @@ class Selection(Result):
     def __repr__(self) -> str:
         selected = in_words(self.selected, 8) or "nothing"
         return f"<Selection for {self.response} by {self.method}: {selected}>"
+
+    def _response_in_words(self) -> str:
+        classes = self._kept.cells.scales[RESPONSE].size
+        if classes < 3 or not self._reads_numbers:
+            return ""
+        kind = "ordered" if self._kept.is_ordered else "unordered"
+        return f"Response: {in_words([self.response])}, in {classes} {kind} classes.\n"
 
     def _verdict(self) -> str:
         if not self.selected:
@@ -230,21 +235,18 @@ class Selection(Result):
             for name, rivals in self.alternatives.items()
             if rivals
         ]
-        remarks += [
-            f"Bins of {in_words([name])}: {' | '.join(labels)}"
-            for name, labels in self.bins.labels.items()
-        ]
+        response = self._kept.cells.scales[RESPONSE]
+        cut = {self.response: list(map(str, response.levels))} if response.binning else {}
+        if not self._reads_numbers:
+            cut |= self.bins.labels
+        remarks += [f"Bins of {in_words([name])}: {' | '.join(cut[name])}" for name in cut]
         by_reason = defaultdict(list)
         for name, reason in self._set_aside.items():
             by_reason[reason].append(name)
         return remarks + [f"Set aside ({why}): {in_words(n)}." for why, n in by_reason.items()]
 
     def _footnote(self) -> str | None:
-        features = self._outcome.features
+        features = self._features
         if "pvalue" not in features or features.empty:
             return None
-        used = {*features["test"], *self._outcome.steps["test"]}
-        tests = "; ".join(f"{name}, {meaning}" for name, meaning in _TESTS.items() if name in used)
-        return (f"Tests: {tests}. " if tests else "") + (
-            "mi is in nats. The p-values do not allow for the selection, so they are optimistic."
-        )
+        return "mi is in nats. The p-values do not allow for the selection, so they are optimistic."

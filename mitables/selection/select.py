@@ -12,11 +12,12 @@ from mitables.results import recorded
 from mitables.selection.clusters import two_cycles
 from mitables.selection.counting.partitions.prepare import prepare_partitions
 from mitables.selection.filters import FILTERS
-from mitables.selection.mir import MIR
+from mitables.selection.mir.method import MIR
 from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import Method, Settings
 from mitables.selection.result import Selection
+from mitables.selection.stepwise.levels import ERRORS
 from mitables.selection.stepwise.method import Stepwise
 
 METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **FILTERS}
@@ -30,6 +31,7 @@ def mi_select(
     *,
     method: str | Method = "stepwise",
     alpha: float = 0.05,
+    error: str = "fwer",
     k: int | None = None,
     pairs: bool = False,
     clusters: int | None = None,
@@ -59,26 +61,27 @@ def mi_select(
     settings = Settings.of(alpha, k, seed)
     if clusters is not None:
         check_whole("clusters", clusters)
-    if pairs and not isinstance(chosen, Stepwise):
-        raise MitablesError(f'pairs=True needs method="stepwise", not {chosen.name!r}.')
-    chosen = Stepwise(pairs=True) if pairs else chosen
+    check_choice("error", error, ERRORS)
+    if isinstance(chosen, Stepwise):
+        chosen = Stepwise(pairs, error)
+    elif pairs or error != "fwer":
+        option = "pairs=True" if pairs else f"error={error!r}"
+        raise MitablesError(f'{option} needs method="stepwise", not {chosen.name!r}.')
     plan = Plan.of(formula, data, freq, bins, chosen.default_bins, na)
     source = plan.query.source
     with Progress(progress) as bar:
         settings = settings._replace(progress=bar)
         if source.lazy and source.frame.dask is not None:
-            if chosen.needs_rows or pairs or clusters:
-                source.need_rows(
-                    "pairs=True" if pairs else "clusters=" if clusters else repr(chosen)
-                )
-            prepared = prepare_partitions(plan, settings, chosen.needs_finer_values)
+            if chosen.needs_rows:
+                source.need_rows(repr(chosen))
+            prepared = prepare_partitions(plan, settings, chosen.reads_numbers)
         else:
-            prepared = prepare(plan, load(plan.query, na), settings, chosen.needs_finer_values)
+            prepared = prepare(plan, load(plan.query, na), settings, chosen.reads_numbers)
         problem = prepared.problem
         outcome = (
             chosen.select(problem) if clusters is None else two_cycles(chosen, problem, clusters)
         )
-    return Selection._of(formula, chosen.name, na, freq, prepared, outcome)
+    return Selection._of(formula, chosen, na, freq, prepared, outcome)
 
 
 def resolve_method(method: Any) -> Method:

@@ -90,7 +90,7 @@ class LogitPoint(Point):
                 *_evaluate_in_one_pass(of.columns.values, self.coefficients, of.shifts, of.counts)
             )
         linear = of.columns.times(self.coefficients.reshape(of.others, -1))
-        evaluate = _evaluate_binary if of.others == 1 else _evaluate
+        evaluate = evaluate_binary if of.others == 1 else _evaluate
         return _Evaluation(linear, *evaluate(linear, of.shifts, of.counts))
 
     @property
@@ -165,7 +165,7 @@ def _evaluate(linear: Array, offset: Array, counts: Array) -> tuple[Array, float
 
 
 @kernel
-def _evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array, float]:
+def evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array, float]:
     """`_evaluate` for two classes. Single cases share one logarithm, which halves the cost."""
     fitted = np.empty((len(counts), 2))
     log_likelihood = 0.0
@@ -205,7 +205,7 @@ def _evaluate_in_one_pass(
         batch = slice(first, first + size)
         x = design[batch]
         np.dot(x, coefficients, linear.reshape(rows)[batch])
-        shares, part = _evaluate_binary(linear[batch], offset[batch], counts[batch])
+        shares, part = evaluate_binary(linear[batch], offset[batch], counts[batch])
         score += _residuals(counts[batch], shares).ravel() @ x
         log_likelihood += part
         for row in range(len(x)):

@@ -4,20 +4,24 @@ A provider owns the rows. Methods see only blocks of counts, which add across pa
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial, reduce
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from mitables.errors import DataError
 from mitables.kernels import counting
-from mitables.kernels.jit import THREADED_WORK, Array, map_threads, spans, thread_count
+from mitables.kernels.jit import THREADED_WORK, Array, Output, map_threads, spans, thread_count
+from mitables.selection.counting.batch import Batch, Sums, Work, add_sums
 from mitables.tables.cells import count_cells, number_cells, take_cells
 
 BLOCK_CELLS = 1 << 18  # a block of counts stays in the cache while it is scored
 BLOCK_WORK = 1 << 23
 MOST_CELLS = 1 << 28
+BATCH_ROWS = 1 << 14  # so that a design on them stays near the cache
+PARTS = 8  # fixed, so that sums are the same on any number of threads
+_ONES = np.ones(BATCH_ROWS)
 MOST_PLANES = 8  # a bit for each keeps a column's planes no larger than its codes
 MOST_PLANE_PASSES = 128  # past this many (plane, group) pairs, a histogram is quicker
 
@@ -45,21 +49,23 @@ class Counter(Protocol):
     def collapse(self, columns: Sequence[int]) -> "MemoryCounter":
         """A counter for these columns alone, whose rows are their occupied cells."""
 
-    def subset(self, columns: Sequence[int]) -> "MemoryCounter":
-        """As `collapse`, but equal rows need not be merged."""
+    def total(self, work: Work, effort: float) -> Sums:
+        """The sum of some work over batches of the rows. `effort` is its rough cost for a row."""
 
-    def sample(self, share: float, seed: int) -> "Counter":
-        """A counter that has each case with this chance."""
+    def sample(self, columns: Sequence[int], share: float, seed: int) -> "MemoryCounter":
+        """A counter for these columns alone, which has each case with this chance."""
 
-    @property
-    def most_cells(self) -> float:
-        """How many occupied cells it can be asked to stratify by."""
+    def recoded(self, groups: Mapping[int, Array]) -> "Counter":
+        """With the levels of some columns put in groups."""
+
+    def deferred(
+        self, columns: Sequence[int], function: Callable[["Counter"], Output]
+    ) -> Callable[[], Output]:
+        """A way to get a function of these columns later, which holds on to nothing else."""
 
 
 class MemoryCounter:
     """Counts a matrix of codes. Column c is in row `slots[c]` of it."""
-
-    most_cells = math.inf
 
     def __init__(
         self, codes: Array, sizes: Array, weights: Array | None, slots: Array | None = None
@@ -87,16 +93,58 @@ class MemoryCounter:
         slots[list(columns)] = np.arange(len(columns))
         return cls(codes, sizes, counts, slots)
 
-    def subset(self, columns: Sequence[int]) -> "MemoryCounter":
-        codes = self.codes[self.slots[list(columns)]]
-        return MemoryCounter.of_cells(columns, self.sizes, codes, self.weights)
+    def total(self, work: Work, effort: float) -> Sums:
+        def of_part(part: slice) -> Sums:
+            return reduce(add_sums, map(work, self._batches[part]))
 
-    def sample(self, share: float, seed: int | tuple[int, int]) -> "MemoryCounter":
-        cases, rng = 1 if self.weights is None else self.weights, np.random.default_rng(seed)
-        counts = rng.binomial(cases, share, self.codes.shape[1])
-        kept = np.flatnonzero(counts)
-        weights = None if self.weights is None else counts[kept]
-        return MemoryCounter(self.codes.take(kept, axis=1), self.sizes, weights, self.slots)
+        parts = spans(len(self._batches), -(-len(self._batches) // PARTS))
+        return reduce(add_sums, map_threads(of_part, parts, effort * self.codes.shape[1]))
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        rows = self.codes.shape[1]
+        count = -(-rows // BATCH_ROWS)
+        return [self._batch(span, count == 1) for span in spans(rows, -(-rows // count))]
+
+    @property
+    def all_rows(self) -> Batch:
+        return self._batch(slice(0, self.codes.shape[1]), threaded=True)
+
+    def _batch(self, span: slice, threaded: bool) -> Batch:
+        size = span.stop - span.start
+        if self.weights is not None:
+            weights = self.weights[span].astype(float)
+        else:
+            weights = _ONES[:size] if size <= BATCH_ROWS else np.ones(size)
+        return Batch(self.codes, self.slots, span, weights, threaded=threaded)
+
+    def sample(
+        self, columns: Sequence[int], share: float, seed: int | tuple[int, int]
+    ) -> "MemoryCounter":
+        columns = list(dict.fromkeys(columns))
+        slots, weights = self.slots[columns], self.weights
+        if share >= 1:
+            return MemoryCounter.of_cells(columns, self.sizes, self.codes[slots], weights)
+        rng, rows = np.random.default_rng(seed), self.codes.shape[1]
+        if weights is None:
+            kept = np.sort(rng.choice(rows, rng.binomial(rows, share), False, shuffle=False))
+        else:
+            weights = rng.binomial(weights, share)
+            kept = np.flatnonzero(weights)
+            weights = weights[kept]
+        codes = take_cells(self.codes, slots.tolist(), kept)
+        return MemoryCounter.of_cells(columns, self.sizes, codes, weights)
+
+    def recoded(self, groups: Mapping[int, Array]) -> "MemoryCounter":
+        codes = self.codes.copy()
+        for column, group in groups.items():
+            codes[self.slots[column]] = group.astype(codes.dtype)[codes[self.slots[column]]]
+        return MemoryCounter(codes, regrouped(self.sizes, groups), self.weights, self.slots)
+
+    def deferred(
+        self, columns: Sequence[int], function: Callable[[Counter], Output]
+    ) -> Callable[[], Output]:
+        return partial(function, self.sample(columns, 1, 0))
 
     @cached_property
     def planes(self) -> tuple[Array, Array]:
@@ -211,6 +259,12 @@ def _pack(codes: Array, starts: Array) -> Array:
         codes.size / 4,
     )
     return planes
+
+
+def regrouped(sizes: Array, groups: Mapping[int, Array]) -> Array:
+    sizes = sizes.copy()
+    sizes[list(groups)] = [group.max() + 1 for group in groups.values()]
+    return sizes
 
 
 def check_cells(cells: int) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from mitables.kernels.jit import Array
 from mitables.selection.filters.measures import NOISE, Measures
+from mitables.selection.mir.search import MOST_RIVALS, TIE
 from mitables.selection.problem import Outcome
-from mitables.selection.search import MOST_RIVALS, TIE
 
 DEFAULT_K = 10
 RAN_OUT = "No candidates are left."
@@ -21,7 +21,7 @@ class Filter:
     """What the filters have in common as methods."""
 
     default_bins: ClassVar[str] = "mdlp"
-    needs_finer_values: ClassVar[bool] = False
+    reads_numbers: ClassVar[bool] = False
 
     @property
     def needs_rows(self) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 from mitables.kernels.jit import Array
 from mitables.selection.filters.greedy import Entry, Filter, best_places, outcome, reached
 from mitables.selection.filters.measures import NOISE, Measures
+from mitables.selection.mir.search import MOST_RIVALS
 from mitables.selection.problem import RESPONSE, Outcome, Problem
-from mitables.selection.search import MOST_RIVALS
 
 PATIENCE = 5
 NO_GAIN = f"{PATIENCE} subsets in a row were extended without a gain."

@@ -1,110 +1,210 @@
-"""Three tests of each candidate given the strata, cheap for all and exact for the few that matter.
+"""One pass that roughly tests every shape of every column, from its sums by level."""
 
-CMI sees any association, Par one that the strata share, and trend a monotone one. They split α
-between them, and a candidate's p-value is the least of the three, each over its share.
-"""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from mitables.inference.calibration import calibrated_log_pvalue
-from mitables.inference.strata import Strata
-from mitables.inference.tails import gamma_log_tail
-from mitables.kernels import moments, partial
-from mitables.kernels.information import INFORMATION
 from mitables.kernels.jit import Array
-from mitables.progress import Progress
-from mitables.selection.counting.memory import Counter
-from mitables.selection.problem import RESPONSE, Problem, counts_of, information
+from mitables.selection.counting.batch import Batch, Sums
+from mitables.selection.problem import Problem
+from mitables.selection.stepwise import kern as screening
+from mitables.selection.stepwise.model import Logit, Model, gram
+from mitables.selection.stepwise.shapes import (
+    MOST_LEVELS,
+    ORDERED_SHARE,
+    Offer,
+    Shape,
+    Shapes,
+    standardised,
+)
+from mitables.selection.stepwise.terms import Term, values_of
 
-TESTS = ("cmi", "par", "trend")
-# Each test's share of α, by whether there are strata and whether the candidate has a scale.
-# Without strata Par is the CMI over again.
-_SHARES = np.array([[[1, 0, 0], [0.5, 0, 0.5]], [[0.35, 0.65, 0], [0.2, 0.15, 0.6]]])
-_LOG_COSTS = -np.log(_SHARES, where=_SHARES > 0, out=np.full(_SHARES.shape, -np.inf))
-HOPELESS = 1.5  # standard deviations; the tail of a statistic nearer its mean is not worked out
-LEAST_RETAINED = 0.5
-_SCORES = np.dtype([("cmi", INFORMATION), ("null", moments.MOMENTS), ("parts", partial.PARTIAL)])
+MOST_SUMS = 1 << 22  # in one pass, and so the most that a partition sends
 
 
-class Verdict(NamedTuple):
-    log_pvalue: float
-    test: str
+class Columns:
+    """The shapes of the columns that are screened, with their levels laid end to end."""
+
+    def __init__(self, columns: Array, shapes: Sequence[Shapes]) -> None:
+        self.columns, self.shapes = columns, shapes
+        self.place = {column: j for j, column in enumerate(columns.tolist())}
+        self.starts = np.cumsum([0, *(each.scale.size for each in shapes)])
+        self.lines = np.concatenate([each.line for each in shapes])
+        self.log_costs = np.array([each.log_costs for each in shapes])
+
+    @classmethod
+    def of(cls, problem: Problem, columns: Array) -> "Columns":
+        scales = [problem.scales[column] for column in columns.tolist()]
+        shapes = {id(scale): Shapes(scale) for scale in scales}  # columns that are alike share one
+        return cls(columns, [shapes[id(scale)] for scale in scales])
+
+    def blocks(self, lanes: int) -> Iterator[slice]:
+        """Runs of columns whose sums fit one pass."""
+        passes = (self.starts[1:] - 1) * lanes // MOST_SUMS
+        edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), passes.size]
+        return map(slice, edges, edges[1:])
 
 
 class Screen:
+    """Tests are [view, column, shape]. An ordered response has two views: pooled, and by split.
+
+    Given the members' `effects` it is thorough: it tries interactions with them, and allows for
+    what they share with each line.
+    """
+
     def __init__(
-        self,
-        problem: Problem,
-        counter: Counter,
-        given: Sequence[int],
-        columns: Array,
-        progress: Progress | None = None,
+        self, model: Model, columns: Columns, members: Collection[int], effects: Sequence[Term] = ()
     ) -> None:
-        self.columns, self._problem, self._progress = columns, problem, progress
-        self._strata = counter.stratify(RESPONSE, given)
-        totals = self._strata.totals
-        self._class_order = np.argsort(totals.sum(axis=1), kind="stable")
-        memo_rows = np.minimum(totals.sum(axis=0), moments.MEMO_ROWS) + 1
-        self._memo_starts = np.cumsum(memo_rows) - memo_rows
-        self._memo = np.full(memo_rows.sum(), -1.0, moments.MOMENTS)
+        self._model, self._columns, self._effects = model, columns, effects
+        self._is_member = np.isin(columns.columns, list(members))
+        views = 2 if model.is_ordered else 1
+        self._tests = np.zeros((views, columns.columns.size, len(Shape)), screening.SCREENED)
+        self._weights = np.empty(columns.starts[-1])
+        #: the share of each effect's variance that each column's line or levels account for
+        self.likeness = np.zeros((columns.columns.size, len(effects)))
+        splits = len(model.logits)
+        lanes = 2 * (splits + len(effects) * (1 if model.is_ordered else splits))
+        for block in columns.blocks(lanes):
+            self._screen(block, lanes)
+        self._log_costs = self._costs()
+        #: each test's rough log p-value, with what it must pay
+        self.log_pvalues = self._tests["log_pvalue"] + self._log_costs
 
-        scores = self._strata.scan(columns, self._score)
-        cmi, null, parts = scores["cmi"], scores["null"], scores["parts"]
-        self.deviance, self.df = cmi["deviance"], cmi["df"]
-        mean, variance = null["mean"], null["variance"]
-        par, par_df = parts["par"], parts["par_df"]
-        trend, trend_df = parts["trend"], parts["trend_df"]
-        stratified = int(self._strata.occupied > 1)
-        self._log_costs = _LOG_COSTS[stratified, (trend_df > 0).astype(int)].T
-        self._log_costs += problem.log_choices[columns]
+    def weights(self, column: int) -> Array:
+        """The information at each of a column's levels."""
+        j, starts = self._columns.place[column], self._columns.starts
+        return self._weights[starts[j] : starts[j + 1]]
 
-        # The variance is rough, so take a tail that is no heavier than χ²'s, and allow slack.
-        scale = np.minimum(variance / np.maximum(mean, 1e-12), 2)
-        excess = np.array([self.deviance - mean, par - par_df, trend - trend_df])
-        variances = np.array([variance, 2 * par_df, 2 * trend_df])
-        thirds = np.array([2 * scale * variance, 8 * par_df, 8 * trend_df])
-        hopeful = (excess > HOPELESS * np.sqrt(variances)) | (columns.size == 1)
-        self._logs = np.zeros(excess.shape)
-        self._logs[hopeful] = gamma_log_tail(excess[hopeful], variances[hopeful], thirds[hopeful])
-        self._logs[0] -= np.minimum(-0.4 * self._logs[0], 12) + 1
-        #: about the share of the information that the strata leave for a test
-        self.retained = max(1 - (self._strata.occupied - 1) / problem.n, LEAST_RETAINED)
-        #: the par and trend log p-values as they would be, had the strata lost nothing
-        self.restored = (self._logs[1:] / self.retained + self._log_costs[1:]).min(axis=0)
-        self._logs += self._log_costs
-        #: no more than each candidate's log p-value, but for the error of the screen
-        self.bounds = np.minimum(self._logs[0], self.restored)
+    def partner(self, column: int) -> int:
+        choice = self._tests["choice"][0, self._columns.place[column], Shape.INTERACTION]
+        return self._effects[choice].column
 
-    def log_costs(self, i: int) -> Array:
-        """What each of the i-th column's tests pays, for its share of α and for its cuts."""
-        return self._log_costs[:, i]
+    def simplest(self, column: int, most_levels: int | None) -> Offer:
+        j = self._columns.place[column]
+        return self.offer(0, j, self._columns.shapes[j].simplest, most_levels)
 
-    def directed(self, i: int) -> Verdict:
-        """The stronger of the i-th column's par and trend tests."""
-        return min(Verdict(float(self._logs[test, i]), TESTS[test]) for test in (1, 2))
+    def offer(self, view: int, j: int, shape: int, most_levels: int | None = MOST_LEVELS) -> Offer:
+        column, shapes = int(self._columns.columns[j]), self._columns.shapes[j]
+        weights, choice = self.weights(column), self._tests["choice"][view, j, shape]
+        terms: tuple[Term, ...]
+        match Shape(shape):
+            case Shape.LINE:
+                terms = (Term(column, shapes.straight(weights)),)
+            case Shape.CURVE:
+                terms = (Term(column, shapes.curved(weights, most_levels)),)
+            case Shape.STEP:
+                terms = (Term(column, shapes.step(choice)),)
+            case Shape.INTERACTION:
+                (main,) = self.offer(view, j, shapes.simplest).terms
+                terms = main, Term(column, main.basis, self._effects[choice])
+        pooled = self._model.is_ordered and view == 0
+        log_cost = float(self._log_costs[view, j, shape])
+        return Offer(column, Shape(shape), shapes.name(Shape(shape)), terms, log_cost, pooled)
 
-    def cmi(self, i: int, to_beat: float) -> Verdict:
-        """The i-th column's CMI test. It is calibrated only if it could beat that log p-value."""
-        if self.df[i] == 0 or self._logs[0, i] >= to_beat:
-            return Verdict(0.0, TESTS[0])
-        strata = Strata.of_array(counts_of(self._strata, self.columns[i]))
-        calibrated = calibrated_log_pvalue(strata, self._problem.settings.seed)[0]
-        return Verdict(min(calibrated + self._log_costs[0, i], 0.0), TESTS[0])
+    def _screen(self, block: slice, lanes: int) -> None:
+        model, columns, effects = self._model, self._columns, self._effects
+        levels = slice(columns.starts[block.start], columns.starts[block.stop])
+        starts = columns.starts[block.start : block.stop + 1] - levels.start
+        work = partial(
+            _sums, model.logits, model.is_ordered, effects, columns.columns[block], starts
+        )
+        sums, grams = model.counter.total(work, starts.size * (1 + lanes / 8))
+        splits, views = len(model.logits), len(grams)
+        sums = np.ascontiguousarray(sums.T)
+        by_split = sums[:splits], sums[splits : 2 * splits]
+        crossed, shared = sums[2 * splits :].reshape(2, views, len(effects), starts[-1])
+        residuals, weights = by_split
+        if model.is_ordered:
+            residuals, weights = (model.shares @ residuals)[None], (model.shares**2 @ weights)[None]
+        self._weights[levels] = weights.sum(axis=0)
 
-    def _score(self, counts: Array, block: Array) -> Array:
-        totals, out = self._strata.totals, np.empty(block.size, _SCORES)
-        scores = self._problem.scores(block, counts.shape[1])
-        # Rare levels are split off first, after the missing level of a scale.
-        level_totals = counts.reshape(*counts.shape[:2], totals.size).sum(axis=2)
-        level_totals[:, -1] *= ~np.isnan(scores[:, -1]) | np.isnan(scores[:, 0])
-        orders = np.argsort(level_totals, axis=1, kind="stable")
-        null, parts = np.empty(block.size, moments.MOMENTS), np.empty(block.size, partial.PARTIAL)
-        moments.screen_moments(counts, totals, self._memo_starts, self._memo, null)
-        partial.score_partial(counts, totals, orders, self._class_order, scores, parts)
-        out["cmi"], out["null"], out["parts"] = information(counts, totals), null, parts
-        if self._progress is not None:
-            self._progress.advance(block.size)
-        return out
+        lines, is_member = columns.lines[levels], self._is_member[block]
+        explained = np.empty((views, 0, starts[-1]))
+        if effects:
+            spread = _Spread.of(grams)
+            shared = shared - spread.means[:, :, None] * weights[:, None]
+            explained = spread.whitening @ shared
+            crossed = (crossed - spread.means[:, :, None] * residuals[:, None]) / spread.deviations
+            own = [columns.place[effect.column] - block.start for effect in effects]
+            barred = np.full(starts.size - 1, -1)
+            for partner, j in enumerate(own):
+                if 0 <= j < barred.size:
+                    barred[j] = partner
+            screening.screen_interactions(
+                crossed, residuals, weights, lines, starts, barred, self._tests[0, block]
+            )
+            between = (shared[0] / spread.deviations[0]) ** 2 / np.maximum(weights[0], 1e-300)
+            self.likeness[block] = np.add.reduceat(between, starts[:-1], axis=1).T / grams[0, 0, 0]
+        screening.screen_shapes(
+            residuals, weights, explained, lines, starts, is_member, self._tests[0, block]
+        )
+        if model.is_ordered:
+            nothing = np.empty((splits, 0, starts[-1]))
+            screening.screen_shapes(
+                *by_split, nothing, lines, starts, is_member, self._tests[1, block]
+            )
+
+    def _costs(self) -> Array:
+        """A test pays for its share of α, and for the cuts or partners that it chose among."""
+        costs = self._columns.log_costs + np.log(np.maximum(self._tests["choices"], 1))
+        untried = self._tests["choices"] == 0
+        costs[:, :, Shape.STEP :][untried[:, :, Shape.STEP :]] = math.inf
+        if self._model.is_ordered:
+            costs -= np.log([ORDERED_SHARE, 1 - ORDERED_SHARE])[:, None, None]
+        return costs
+
+
+def effect_of(model: Model, column: int, weights: Array) -> Term:
+    """A member's main effect as one score for each level, from the split where it is greatest."""
+    terms = [term for term in model.terms if term.column == column and term.partner is None]
+    effects = model.coefficients[:, model.places(terms)] @ np.vstack([t.basis for t in terms])
+    sizes = np.cov(effects, aweights=weights + 1e-300, ddof=0).reshape(len(effects), -1).diagonal()
+    return Term(column, standardised(effects[(model.shares * sizes).argmax()], weights)[None])
+
+
+@dataclass(frozen=True, eq=False)
+class _Spread:
+    """Of the members' effects under each view's weights."""
+
+    means: Array  # [view, effect]
+    deviations: Array  # [view, effect, 1]
+    whitening: Array  # [view, direction, effect]
+
+    @classmethod
+    def of(cls, grams: Array) -> "_Spread":
+        totals = np.maximum(grams[:, :1, :1], 1e-300)
+        means = grams[:, 0, 1:] / totals[:, 0]
+        centred = grams[:, 1:, 1:] - totals * means[:, :, None] * means[:, None]
+        variances = np.diagonal(centred / totals, axis1=1, axis2=2)
+        values, vectors = np.linalg.eigh(centred)
+        roots = np.sqrt(np.where(values > 1e-4 * totals[:, 0], values, np.inf))
+        deviations = np.sqrt(np.where(variances > 1e-4, variances, np.inf))
+        return cls(means, deviations[:, :, None], vectors.transpose(0, 2, 1) / roots[:, :, None])
+
+
+def _sums(
+    logits: Sequence[Logit],
+    pooled: bool,
+    effects: Sequence[Term],
+    columns: Array,
+    starts: Array,
+    batch: Batch,
+) -> Sums:
+    """By level: each split's residuals and weights, and then each view's times each effect."""
+    residuals, weights = own = np.zeros((2, len(logits), batch.size))
+    for split, logit in enumerate(logits):
+        fitted = logit.on(batch)
+        residuals[split, fitted.outcomes.places] = fitted.residuals
+        weights[split, fitted.outcomes.places] = fitted.variances
+    if pooled:
+        shares = np.array([logit.split.share for logit in logits])
+        residuals, weights = (shares @ residuals)[None], (shares**2 @ weights)[None]
+    values = values_of([logits[0].terms[0], *effects], batch)
+    products = np.array([residuals, weights], np.float32)[:, :, None] * values[1:].astype(
+        np.float32
+    )
+    lanes = np.vstack([each.reshape(-1, batch.size) for each in (own, products)], dtype=np.float32)
+    return batch.level_sums(columns, starts, lanes), np.array([gram(values, w) for w in weights])

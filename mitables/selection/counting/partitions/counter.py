@@ -1,15 +1,24 @@
 """The provider of counts whose rows are encoded partitions, each counted by the same kernels."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mitables.errors import DataError
-from mitables.kernels.jit import Array, spans
-from mitables.selection.counting.memory import BLOCK_CELLS, MemoryCounter, Score, check_cells
+from mitables.kernels.jit import Array, Output, serial_blas, spans
+from mitables.selection.counting.batch import Sums, Work, add_sums
+from mitables.selection.counting.memory import (
+    BLOCK_CELLS,
+    Counter,
+    MemoryCounter,
+    Score,
+    check_cells,
+    regrouped,
+)
 from mitables.selection.counting.partitions.tasks import map_reduce
 from mitables.tables.cells import count_cells, number_cells
 
@@ -22,8 +31,6 @@ Partition: TypeAlias = tuple[Array, Array | None]  # codes [column, row], and we
 
 class PartitionedCounter:
     """It remembers the latest counts, which hold the next step's strata: so one pass a step."""
-
-    most_cells = 500_000
 
     def __init__(self, partitions: Sequence[Any], sizes: Array) -> None:
         self.partitions, self.sizes = partitions, sizes
@@ -47,14 +54,31 @@ class PartitionedCounter:
             self._tables.appendleft(known)
         return known.collapse(columns)
 
-    subset = collapse
+    def total(self, work: Work, effort: float) -> Sums:
+        return map_reduce(self.partitions, partial(_total, self.sizes, work), add_sums)
 
-    def sample(self, share: float, seed: int) -> "PartitionedCounter":
+    def sample(self, columns: Sequence[int], share: float, seed: int) -> MemoryCounter:
         import dask
 
-        thin = dask.delayed(partial(_thin, self.sizes, share))
-        thinned = (thin((seed, i), partition) for i, partition in enumerate(self.partitions))
-        return PartitionedCounter(dask.persist(*thinned, optimize_graph=False), self.sizes)
+        columns = list(dict.fromkeys(columns))
+        thin = dask.delayed(partial(_thin, self.sizes, columns, share))
+        thinned = [thin((seed, i), partition) for i, partition in enumerate(self.partitions)]
+        count = partial(_count_cells, list(range(len(columns))), self.sizes[columns])
+        cells = map_reduce(thinned, count, partial(_add_cells, self.sizes[columns]))
+        return MemoryCounter.of_cells(columns, self.sizes, *cells)
+
+    def recoded(self, groups: Mapping[int, Array]) -> "PartitionedCounter":
+        import dask
+
+        recode = dask.delayed(partial(_recode, self.sizes, groups))
+        partitions = dask.persist(*map(recode, self.partitions), optimize_graph=False)
+        return PartitionedCounter(partitions, regrouped(self.sizes, groups))
+
+    def deferred(
+        self, columns: Sequence[int], function: Callable[[Counter], Output]
+    ) -> Callable[[], Output]:
+        """The workers may be gone later, so it is worked out now."""
+        return partial(copy, function(self))
 
 
 class PartitionedStrata:
@@ -153,10 +177,27 @@ def _add_cells(sizes: Array, a: tuple[Array, Array], b: tuple[Array, Array]) -> 
     return cells
 
 
+@serial_blas
+def _total(sizes: Array, work: Work, partition: Partition) -> Sums:
+    return MemoryCounter(partition[0], sizes, partition[1]).total(work, effort=0)
+
+
 def _thin(
-    sizes: Array, share: float, seed: tuple[int, int], partition: Partition | None
+    sizes: Array,
+    columns: list[int],
+    share: float,
+    seed: tuple[int, int],
+    partition: Partition | None,
 ) -> Partition | None:
     if partition is None:
         return None
-    sample = MemoryCounter(partition[0], sizes, partition[1]).sample(share, seed)
+    sample = MemoryCounter(partition[0], sizes, partition[1]).sample(columns, share, seed)
     return (sample.codes, sample.weights) if sample.codes.size else None
+
+
+def _recode(
+    sizes: Array, groups: Mapping[int, Array], partition: Partition | None
+) -> Partition | None:
+    if partition is None:
+        return None
+    return MemoryCounter(partition[0], sizes, None).recoded(groups).codes, partition[1]

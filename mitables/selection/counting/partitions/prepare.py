@@ -4,85 +4,112 @@ Whatever is decided about a column depends only on its table against the respons
 are summed over the partitions, and each goes through the same `prepare` as data in memory.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import add
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mitables.data.computed import ComputedFrame
-from mitables.data.dataset import Dataset
-from mitables.data.derive import learn
-from mitables.data.frames import Coded, PandasFrame
-from mitables.data.intervals import numbers_to_bin
-from mitables.data.lazy import Gathered
-from mitables.data.query import Query
-from mitables.data.read import OnePartition, load
-from mitables.data.replay import replay, translation
-from mitables.data.scale import Scale, code_type
-from mitables.data.source import NoCasesError, Origin, Source
-from mitables.data.transforms import learns
+from mitables.data.encode import Encoded
+from mitables.data.read import load
+from mitables.data.source import Origin, Source
 from mitables.errors import DataError
-from mitables.formula.expressions import Variable
-from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array
 from mitables.progress import Progress
-from mitables.selection.counting.partitions.counter import Partition, PartitionedCounter
+from mitables.selection.counting.partitions.counter import PartitionedCounter
+from mitables.selection.counting.partitions.reader import Coder, Reader
 from mitables.selection.counting.partitions.tally import MOST_LABELS, Tallies, Tally
 from mitables.selection.counting.partitions.tasks import map_reduce
+from mitables.selection.kept import Kept, KeptRows
 from mitables.selection.plan import Plan
-from mitables.selection.prepare import IDENTIFIER, ROW_NAMES, UNCUT, Prepared, prepare
-from mitables.selection.problem import RESPONSE, FinerColumn, Problem, Settings
+from mitables.selection.prepare import IDENTIFIER, ROW_NAMES, UNCUT, Prepared, kept, prepare
+from mitables.selection.problem import RESPONSE, Problem, Settings
+from mitables.tables.cells import Cells
 
-MOST_CLASSES = 1_000
+MOST_ROWS = 1_000_000  # of unbinned numbers that are brought back, for the selection's model
 
 
-def prepare_partitions(plan: Plan, settings: Settings, keep_finer: bool = False) -> Prepared:
-    import dask
-
+def prepare_partitions(plan: Plan, settings: Settings, reads_numbers: bool = False) -> Prepared:
     query, first = plan.query, plan.query.right.start
     names = [query.names.labels[column] for column in query.columns]
-    reader = _Reader.of(query, plan.na)
+    reader = Reader.of(plan)
     frames = query.source.frame.dask[query.source.labels(reader.inputs)].to_delayed()
     tallies = map_reduce(frames, reader.tally, add)
     if tallies is None or not tallies.columns:
         raise DataError("The data have no rows, or none without missing values.")
 
     settings.progress.start("Binning", len(names))
-    alone = []
+    alone = {}
     for j in range(1, len(names)):
-        alone.append(_prepare_alone(plan, names, tallies, j, settings, keep_finer))
+        alone[j] = _prepare_alone(plan, names, tallies, j, settings, reads_numbers)
         settings.progress.advance(1)
-    scales = [alone[0].problem.scales[RESPONSE], *(each.problem.scales[1] for each in alone)]
-    binned = {j: each.binned[1] for j, each in enumerate(alone, 1) if 1 in each.binned}
-    finers = {j: each.finer for j, each in binned.items() if keep_finer and each.finer}
-    set_aside = {name: reason for each in alone for name, reason in each.set_aside.items()}
-    sizes = np.array([*(scale.size for scale in scales), *(f.size for f in finers.values())])
-
-    unused = frozenset(j for j, name in enumerate(names) if name in set_aside)
-    coder = _Coder(reader, scales, {j: f.coding for j, f in finers.items()}, unused, sizes.max())
-    coder = dask.delayed(coder, traverse=False)
-    partitions = dask.persist(*(dask.delayed(_Coder.encode)(coder, frame) for frame in frames))
-    candidates = np.array([j for j in range(first, len(names)) if j not in unused], np.int64)
+    response = replace(alone[1].problem.scales[RESPONSE], binning=reader.response_bins)
+    scales = [response, *(each.problem.scales[1] for each in alone.values())]
+    set_aside = {name: reason for each in alone.values() for name, reason in each.set_aside.items()}
+    used = {j: scale for j, scale in enumerate(scales) if names[j] not in set_aside}
+    candidates = np.array([j for j in used if j >= first], np.int64)
     problem = Problem(
-        PartitionedCounter(partitions, sizes),
+        _counter(frames, Coder(reader, used), len(names)),
         names,
         scales,
-        alone[0].problem.class_totals,
+        alone[1].problem.class_totals,
         held=list(range(1, first)),
         candidates=candidates,
         comparisons=candidates.size + list(set_aside.values()).count(UNCUT),
-        log_choices=np.array([0, *(each.problem.log_choices[1] for each in alone)]),
-        finer={
-            j: FinerColumn(len(names) + i, f.values, f.steps)
-            for i, (j, f) in enumerate(finers.items())
-        },
+        log_choices=np.array([0, *(each.problem.log_choices[1] for each in alone.values())]),
+        is_ordered=alone[1].problem.is_ordered,
         origin=tallies.origin,
         settings=settings,
     )
+
+    def keep(columns: list[int]) -> Kept:
+        pairs = {j: alone[j].keep([RESPONSE, 1]) for j in columns[1:]}
+        binned = {j: found for j, pair in pairs.items() for found in pair.bins._columns.values()}
+        cut = {RESPONSE: response} | {j: pair.cells.scales[1] for j, pair in pairs.items()}
+        uncut = {RESPONSE: response} | {j: pair.rows.encoded.scales[1] for j, pair in pairs.items()}
+        counter = problem.counter
+        if reads_numbers and binned:
+            counter = _counter(frames, Coder(reader, cut), len(names))
+        table = counter.collapse(columns)
+        assert table.weights is not None
+        own_names = tuple(names[j] for j in columns)
+        cells = Cells(own_names, tuple(cut.values()), table.codes, table.weights, problem.origin)
+        share = min(MOST_ROWS / problem.n, 1) if binned else 1.0
+        *values, weights = *cells.codes, cells.counts
+        if binned:
+            *values, weights = _sampled(frames, Coder(reader, uncut), share, settings.seed)
+        encoded = Encoded(np.zeros((len(columns), weights.size), np.uint8), [None] * len(columns))
+        for i, scale in enumerate(uncut.values()):
+            encoded.put(i, values[i], scale)
+            if clock := tallies.columns[columns[i]].clock:
+                encoded.clocks[i] = clock
+        rows = KeptRows(encoded, weights, share=share)
+        return kept(plan, problem, columns, reader.learnt, rows, cells, binned)
+
+    binned = {j: each.binned[1] for j, each in alone.items() if each.binned}
     set_aside = dict.fromkeys(query.source.origin.row_names, ROW_NAMES) | set_aside
-    return Prepared(problem, query.derived_places(reader.learnt), binned, set_aside)
+    return Prepared(problem, binned, set_aside, keep)
+
+
+def _counter(frames: Sequence[Any], coder: Coder, width: int) -> PartitionedCounter:
+    import dask
+
+    sizes = np.ones(width, np.int64)
+    sizes[list(coder.scales)] = [scale.size if scale else 1 for scale in coder.scales.values()]
+    shared = dask.delayed(coder, traverse=False)
+    partitions = dask.persist(*(dask.delayed(Coder.encode)(shared, frame) for frame in frames))
+    return PartitionedCounter(partitions, sizes)
+
+
+def _sampled(frames: Sequence[Any], coder: Coder, share: float, seed: int) -> list[Array]:
+    import dask
+
+    draw = dask.delayed(partial(coder.rows, share))
+    parts = dask.compute(*(draw((seed, i), frame) for i, frame in enumerate(frames)))
+    return [np.concatenate(values) for values in zip(*filter(None, parts), strict=True)]
 
 
 def _prepare_alone(
@@ -91,7 +118,7 @@ def _prepare_alone(
     tallies: Tallies,
     j: int,
     settings: Settings,
-    keep_finer: bool,
+    reads_numbers: bool,
 ) -> Prepared:
     """Prepare column j from its tally, which is a small frame of counts."""
     query, response, tally = plan.query, tallies.columns[RESPONSE], tallies.columns[j]
@@ -112,99 +139,14 @@ def _prepare_alone(
     pair = query.only([RESPONSE, j])
     pair = replace(pair, source=source, formula=replace(pair.formula, derived=(), outcomes=[]))
     quiet = settings._replace(progress=Progress(False))
-    prepared = prepare(plan._replace(query=pair), load(pair, "level"), quiet, keep_finer)
+    bins = plan.bins
+    if isinstance(bins, Mapping):  # the response has been cut already
+        bins = {
+            name: rule
+            for name, rule in bins.items()
+            if query.names.position(name) == pair.columns[1]
+        }
+    prepared = prepare(
+        plan._replace(query=pair, bins=bins), load(pair, "level"), quiet, reads_numbers
+    )
     return replace(prepared, set_aside={names[j]: IDENTIFIER}) if identifier else prepared
-
-
-@dataclass(frozen=True)
-class _Reader:
-    """Reads one partition through the same door as data in memory."""
-
-    query: Query  # without its frame, which workers do not need
-    inputs: list[int]
-    learnt: tuple[Variable, ...]
-    na: str
-
-    @classmethod
-    def of(cls, query: Query, na: str) -> "_Reader":
-        source, derived = query.source, query.formula.derived
-        if any(learns(variable.expression) for variable in derived):
-            derived = learn(source.gathered(query.transformed), derived)
-        counts = [] if source.count_column is None else [source.count_column]
-        detached = replace(query, source=replace(source, frame=None))
-        return cls(detached, [*query.inputs, *counts], derived, na)
-
-    def read(self, frame: pd.DataFrame) -> Dataset:
-        """Text is judged later, as a whole."""
-        query, source = self.query, self.query.source
-        rows = Gathered(PandasFrame(frame), list(source.names.labels), self.inputs, restored={})
-        source = replace(source, frame=rows)
-        if not len(frame):
-            raise NoCasesError("The partition has no rows.", source.origin)
-        if source.count_column is not None:
-            source = source.counted(rows.column(source.count_column))
-        typed = zip(self.inputs, frame.dtypes, strict=True)
-        labels = [column for column, dtype in typed if dtype.kind not in "iufmM"]
-        return load(
-            replace(query, source=source),
-            self.na,
-            partition=OnePartition(self.learnt, [query.columns[RESPONSE], *labels]),
-        )
-
-    def tally(self, frame: pd.DataFrame) -> Tallies:
-        query = self.query
-        may_round = [column not in query.categorical for column in query.columns]
-        may_round[RESPONSE] = False
-        try:
-            dataset = self.read(frame)
-        except NoCasesError as error:
-            return Tallies([], may_round, error.origin)
-        if dataset.encoded.scales[RESPONSE].size > MOST_CLASSES:
-            raise DataError(
-                f"The response {dataset.names[RESPONSE]!r} has over {MOST_CLASSES:,} values. Cut "
-                "it into classes first."
-            )
-        columns = [
-            Tally.of(dataset.encoded, j, _is_declared(dataset, j), dataset.weights, may_round[j])
-            for j in range(len(query.columns))
-        ]
-        return Tallies(columns, may_round, dataset.origin)
-
-
-def _is_declared(dataset: Dataset, j: int) -> bool:
-    values = dataset.source.frame.column(dataset.query.columns[j])
-    return isinstance(values, Coded | pd.Categorical)
-
-
-@dataclass(frozen=True, eq=False)
-class _Coder:
-    """Encodes a partition on the shared scales, followed by the finer codes of binned columns."""
-
-    reader: _Reader
-    scales: list[Scale]
-    finer: dict[int, Array | Scale]
-    unused: frozenset[int]
-    widest: int
-
-    def encode(self, frame: pd.DataFrame) -> Partition | None:
-        try:
-            dataset = self.reader.read(frame)
-        except NoCasesError:
-            return None
-        source, encoded, names = dataset.source, dataset.encoded, dataset.names
-        codes = np.zeros(
-            (len(self.scales) + len(self.finer), source.length), code_type(self.widest)
-        )
-        for out, (j, coding) in zip(
-            codes, [*enumerate(self.scales), *self.finer.items()], strict=True
-        ):
-            if j in self.unused:
-                continue
-            if not isinstance(coding, Scale):
-                code_intervals(numbers_to_bin(names[j], encoded, j), coding, coding.size + 1, out)
-                continue
-            own, scale = encoded.column(j), encoded.scales[j]
-            if coding.binning is not None or scale is None:
-                own, scale = replay(names[j], source.column(dataset.query.columns[j]), coding)
-            out[:] = own if scale is coding else translation(scale, coding).astype(out.dtype)[own]
-        return codes, source.weights

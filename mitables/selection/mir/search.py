@@ -38,15 +38,8 @@ class Evidence(NamedTuple):
 class Judge(Protocol):
     log_level: float
 
-    @property
-    def most_swaps(self) -> float:
-        """How often an entrant may push a member out of a sparse table, which could go on long."""
-
     def best(self, given: Sequence[int], columns: Array) -> tuple[Evidence | None, list[int]]:
         """The strongest significant column, and those that may be significant, strongest first."""
-
-    def best_pair(self, given: Sequence[int], columns: Array) -> list[Evidence]:
-        """Two columns that are significant together, or none."""
 
     def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> Evidence: ...
 
@@ -55,7 +48,7 @@ def search(problem: Problem, judge: Judge, description: str) -> Outcome:
     standing: dict[int, Evidence] = {}  # each member given the others, in order of entry
     steps: list[tuple[str, Evidence]] = []
     rivals: dict[int, list[int]] = {}
-    seen, swaps = {frozenset(standing)}, 0
+    seen = {frozenset(standing)}
     while True:
         rest = problem.candidates[~np.isin(problem.candidates, list(standing))]
         if len(standing) == problem.settings.k:
@@ -66,27 +59,14 @@ def search(problem: Problem, judge: Judge, description: str) -> Outcome:
             break
         problem.settings.progress.start(f"Step {len(steps) + 1}", rest.size)
         entrant, contenders = judge.best([*problem.held, *standing], rest)
-        entrants = [entrant] if entrant else []
-        if not entrant and len(standing) + 1 != problem.settings.k:
-            entrants = judge.best_pair([*problem.held, *standing], rest)
-        if not entrants:
+        if not entrant:
             reason = _why_nothing_enters(problem, list(standing), judge.log_level)
             break
-        for each in entrants:
-            standing[each.column], rivals[each.column] = each, contenders
-            steps.append(("add", each))
-        deleted = _delete(problem, judge, standing, entrant)
-        steps += [("drop", gone) for gone in deleted]
-        crowd = [*standing, *(gone.column for gone in deleted)]
-        sparse = bool(deleted) and _is_sparse(problem, crowd, judge.log_level)
-        swaps += sparse
-        if swaps > judge.most_swaps or frozenset(standing) in seen:
-            reason = (
-                "The table is too sparse to tell whether more features matter: each entrant pushes "
-                "a member out."
-                if sparse
-                else "The search came back to a set that it had seen before."
-            )
+        standing[entrant.column], rivals[entrant.column] = entrant, contenders
+        steps.append(("add", entrant))
+        steps += [("drop", gone) for gone in _delete(problem, judge, standing, entrant)]
+        if frozenset(standing) in seen:
+            reason = "The search came back to a set that it had seen before."
             break
         seen.add(frozenset(standing))
 
@@ -109,7 +89,7 @@ def search(problem: Problem, judge: Judge, description: str) -> Outcome:
 
 
 def _delete(
-    problem: Problem, judge: Judge, standing: dict[int, Evidence], entrant: Evidence | None
+    problem: Problem, judge: Judge, standing: dict[int, Evidence], entrant: Evidence
 ) -> list[Evidence]:
     """Re-test the members, and delete the weakest for as long as any is insignificant."""
     deleted: list[Evidence] = []

@@ -11,8 +11,8 @@ from mitables.errors import check_choice
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.selection.counting.memory import Counter
+from mitables.selection.mir.search import TIE, Evidence, search
 from mitables.selection.problem import RESPONSE, Outcome, Problem, information, scan_information
-from mitables.selection.search import TIE, Evidence, search
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class MIR:
 
     name: ClassVar[str] = "mir"
     default_bins: ClassVar[str] = "chaid"
-    needs_finer_values: ClassVar[bool] = False
+    reads_numbers: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -43,8 +43,6 @@ class MIR:
 
 
 class _RatioJudge:
-    most_swaps = math.inf
-
     def __init__(self, problem: Problem, joint: bool) -> None:
         self._problem, self._joint = problem, joint
         self.log_level = math.log(problem.settings.alpha)
@@ -67,9 +65,6 @@ class _RatioJudge:
         i = passing[np.argmax(ratio[passing] >= ratio[passing].max() * (1 - TIE))]
         contenders = columns[passing[np.argsort(-ratio[passing], kind="stable")]].tolist()
         return _evidence(int(columns[i]), deviance[i], df[i]), contenders
-
-    def best_pair(self, given: Sequence[int], columns: Array) -> list[Evidence]:
-        return []
 
     def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> Evidence:
         scores = scan_information(counter.stratify(RESPONSE, given), np.array([column]))

@@ -1,0 +1,131 @@
+"""The shapes in which a column may act, each with its share of α."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mitables.binning.grid import Grid
+from mitables.data.scale import Scale
+from mitables.kernels.jit import Array
+from mitables.selection.stepwise.kern import FEW_LEVELS
+from mitables.selection.stepwise.terms import Term
+
+MOST_LEVELS = 256  # of a candidate's levels, the rest share the baseline with the commonest
+KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)  # as shares of the weight
+
+
+class Shape(IntEnum):
+    LINE = 0
+    CURVE = 1  # a spline, or a value for each level
+    STEP = 2
+    INTERACTION = 3  # with the effect of a member
+
+
+# Most effects are nearly monotone. With few levels a step is a curve, and two levels are a line.
+_SHARES = {
+    "levels": (0, 0.9, 0, 0.1),
+    "binary": (0.9, 0, 0, 0.1),
+    "short scale": (0.75, 0.15, 0, 0.1),
+    "long scale": (0.7, 0.1, 0.1, 0.1),
+}
+ORDERED_SHARE = 0.75  # for a shift along an ordered response; the rest is for any other change
+
+
+class Offer(NamedTuple):
+    """One way for a column to enter the model, and what its p-value must pay."""
+
+    column: int
+    shape: Shape
+    name: str
+    terms: tuple[Term, ...]
+    log_cost: float
+    pooled: bool  # whether it is tested as one shift along an ordered response
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Of one scale. The `weights` of its levels say where the information is."""
+
+    scale: Scale
+
+    @cached_property
+    def line(self) -> Array:
+        """Each level's score, or NaN. A number's are normal scores, which no outlier can sway."""
+        scale, line = self.scale, np.full(self.scale.size, np.nan)
+        if isinstance(scale.binning, Grid):
+            line[: scale.binning.ranks.size] = scale.binning.ranks
+        elif scale.size == 2:
+            line[:] = 0, 1
+        elif self._in_order:
+            line[: self._values.size] = self._values / (self._values.std() or 1)
+        return line
+
+    @cached_property
+    def log_costs(self) -> Array:
+        if np.isnan(self.line[0]):
+            kind = "levels"
+        elif self.scale.size == 2:
+            kind = "binary"
+        else:
+            kind = "short scale" if self.scale.size == 3 else "long scale"
+        return np.array([-math.log(share) if share else math.inf for share in _SHARES[kind]])
+
+    def name(self, shape: Shape) -> str:
+        is_long = self.scale.size > FEW_LEVELS and not np.isnan(self.line[0])
+        if (shape is Shape.CURVE and not is_long) or (shape is Shape.LINE and self.scale.size == 2):
+            return "levels"
+        return shape.name.lower()
+
+    @property
+    def simplest(self) -> Shape:
+        return Shape.CURVE if np.isnan(self.line[0]) else Shape.LINE
+
+    def straight(self, weights: Array) -> Array:
+        """Standardised, with missing values at the mean."""
+        return standardised(self.line, weights)[None]
+
+    def curved(self, weights: Array, most_levels: int | None = MOST_LEVELS) -> Array:
+        if self.scale.size <= FEW_LEVELS or np.isnan(self.line[0]):
+            return self.levels(weights, most_levels)
+        values = self._values
+        order = np.argsort(values)
+        running = np.cumsum(weights[order])
+        knots = np.unique(values[order][running.searchsorted(np.array(KNOTS) * running[-1])])
+        # Beyond the outer knots only the line goes on, so that no outlier has a say.
+        hats = np.zeros((knots.size, self.scale.size))
+        hats[:, : values.size] = [np.interp(values, knots, hat) for hat in np.eye(knots.size)]
+        return np.vstack([self.straight(weights), hats[1:], *self._missing])
+
+    def levels(self, weights: Array, most: int | None = MOST_LEVELS) -> Array:
+        commonest = np.argsort(-weights, kind="stable")[1:most]
+        indicated = np.sort(commonest[weights[commonest] > 0])
+        return (indicated[:, None] == np.arange(weights.size)).astype(float)
+
+    def step(self, first: int) -> Array:
+        """From this level up; or, if it is the missing one, that alone."""
+        above = np.arange(self.scale.size) >= first
+        return (above & (np.isnan(self.line) == np.isnan(self.line[first])))[None].astype(float)
+
+    @property
+    def _in_order(self) -> bool:
+        return self.scale.scores is not None and len(self.scale.known_levels) > 1
+
+    @cached_property
+    def _values(self) -> Array:
+        values = np.array(self.scale.scores)[: len(self.scale.known_levels)]
+        return values if (np.abs(values) < 1e150).all() else np.arange(values.size, dtype=float)
+
+    @property
+    def _missing(self) -> list[Array]:
+        return [self.step(self.scale.size - 1)] if self.scale.missing else []
+
+
+def standardised(scores: Array, weights: Array) -> Array:
+    known = np.where(np.isnan(scores), 0, weights)
+    total = known.sum() or 1.0
+    centred = np.nan_to_num(scores - known @ np.nan_to_num(scores) / total)
+    return centred / (math.sqrt(known @ centred**2 / total) or 1)

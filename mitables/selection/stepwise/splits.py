@@ -1,0 +1,57 @@
+"""Any response as nested binary splits of its classes. Their logits are independent."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mitables.kernels.jit import Array
+from mitables.selection.counting.batch import Batch
+from mitables.selection.problem import RESPONSE
+
+OUTSIDE = -1
+
+
+class Outcomes(NamedTuple):
+    """The rows of a batch that a split is about."""
+
+    batch: Batch
+    counts: Array  # [row, side]
+
+    @property
+    def places(self) -> Array | slice:
+        return slice(None) if self.batch.rows is None else self.batch.rows
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    sides: Array  # for each class, 0, 1 or OUTSIDE
+    cases: tuple[float, float]
+    # Of all the cases. A shift in every cumulative logit moves this split's logit by as much.
+    share: float
+
+    def outcomes(self, batch: Batch) -> Outcomes:
+        sides = self.sides.take(batch.column(RESPONSE))
+        if self.share < 1:
+            rows = np.flatnonzero(sides != OUTSIDE)
+            batch, sides = batch.keep(rows), sides[rows]
+        counts = np.empty((batch.size, 2))
+        np.multiply(batch.weights, sides, out=counts[:, 1])
+        np.subtract(batch.weights, counts[:, 1], out=counts[:, 0])
+        return Outcomes(batch, counts)
+
+
+def nested_splits(totals: Array, ordered: bool) -> list[Split]:
+    """Halve the cases again and again, with the classes in their order or else by size."""
+    order = np.arange(totals.size) if ordered else np.argsort(-totals, kind="stable")
+    splits, pending = [], [order[totals[order] > 0]]
+    while pending:
+        classes = pending.pop(0)
+        running = np.cumsum(totals[classes])
+        cut = 1 + int(np.abs(2 * running[:-1] - running[-1]).argmin())
+        sides = np.full(totals.size, OUTSIDE, np.int8)
+        sides[classes] = np.arange(classes.size) >= cut
+        cases = running[cut - 1], running[-1] - running[cut - 1]
+        splits.append(Split(sides, cases, running[-1] / totals.sum()))
+        pending += [half for half in (classes[:cut], classes[cut:]) if half.size > 1]
+    return splits

@@ -1,0 +1,69 @@
+"""The terms of the members' model. Each is a function of a row's codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mitables.kernels.jit import Array
+from mitables.selection.counting.batch import Batch
+from mitables.selection.stepwise.kern import look_up
+
+
+class Regressors(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def fill(self, batch: Batch, out: Array) -> None:
+        """Write the values [regressor, row]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A basis on one column's levels, times a score of its `partner`'s if it has one."""
+
+    column: int
+    basis: Array  # [regressor, level]
+    partner: "Term | None" = None
+
+    @property
+    def width(self) -> int:
+        return len(self.basis)
+
+    def involves(self, column: int) -> bool:
+        return self.column == column or (self.partner is not None and self.partner.involves(column))
+
+    def fill(self, batch: Batch, out: Array) -> None:
+        look_up(self.basis, batch.column(self.column), out)
+        if self.partner is not None:
+            out *= values_of([self.partner], batch)
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """A few directions in the span of some terms."""
+
+    terms: Sequence[Term]
+    directions: Array  # [direction, regressor]
+
+    @property
+    def width(self) -> int:
+        return len(self.directions)
+
+    def fill(self, batch: Batch, out: Array) -> None:
+        np.matmul(self.directions, values_of(self.terms, batch), out=out)
+
+
+def width_of(terms: Sequence[Regressors]) -> int:
+    return sum(term.width for term in terms)
+
+
+def values_of(terms: Sequence[Regressors], batch: Batch) -> Array:
+    """[regressor, row]."""
+    values, start = np.empty((width_of(terms), batch.size)), 0
+    for term in terms:
+        stop = start + term.width
+        term.fill(batch, values[start:stop])
+        start = stop
+    return values
