@@ -1,29 +1,22 @@
 """The result of a selection."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from mitables.association.identity import Identity, identity_of
+from mitables.association.identity import Identity
 from mitables.binning.bins import Bins
-from mitables.data.column import MOST_NUMERIC_LEVELS
-from mitables.data.response import Response
 from mitables.data.source import Freq
-from mitables.design.design import Design, Places, Rows
-from mitables.design.predictor import Predictor
-from mitables.errors import check_probability
 from mitables.kernels.jit import serial_blas
-from mitables.models.call import Call
 from mitables.models.logit.fit import LogitFit
-from mitables.models.logit.read import fit_logit
-from mitables.models.sample import Sample
 from mitables.results import Result, recorded
-from mitables.selection.interactions import needed_interactions
 from mitables.selection.kept import Kept
+from mitables.selection.model.chosen import Chosen
+from mitables.selection.model.fit import fit_model
+from mitables.selection.model.identity import selection_identity
 from mitables.selection.prepare import Prepared
 from mitables.selection.problem import RESPONSE, Method, Outcome
 from mitables.summary import Grid, Summary, counted, in_words
@@ -131,8 +124,7 @@ class Selection(Result):
     @recorded
     def identity(self, order: str = "rearranged", alpha: float = 0.05) -> Identity:
         """The selected features' information, decomposed as by `mi_identity`."""
-        identity = identity_of(self._kept.cells, True, len(self._held), order, alpha, self.seed)
-        return replace(identity, after_selection=True)
+        return selection_identity(self._chosen, order, alpha)
 
     @recorded
     def fit(self, interactions: bool = True, alpha: float = 0.05) -> LogitFit:
@@ -141,49 +133,11 @@ class Selection(Result):
         Every column is a factor, binned as in the selection. The chance of a needless interaction
         is about `alpha` at most.
         """
-        check_probability("alpha", alpha)
-        cells = self._kept.cells
-        learnt = [
-            Predictor.of_levels(v, f"C({v.code})" if s.numeric else v.code, codes, s, cells.counts)
-            for v, s, codes in list(
-                zip(self._kept.variables, cells.scales, cells.codes, strict=True)
-            )[1:]
-        ]
-        mains: list[Places] = [(), *((p,) for p in range(len(learnt)))]
-        design = Design(tuple(predictor for predictor, _ in learnt), tuple(mains))
-        rows = Rows(cells.counts.size, [values for _, values in learnt])
-        response = Response(cells.names[0], cells.codes[0], cells.scales[0]).observed(cells.counts)
-        sample = Sample(response, design, rows, cells.counts, cells.origin)
-        if interactions:
-            needed = needed_interactions(sample, alpha, self._confirmer(alpha))
-            sample = replace(sample, design=design.with_terms([*mains, *needed]))
-        return fit_logit(self._call(sample.design), sample, after_selection=True)
+        return fit_model(self._chosen, interactions, alpha)
 
-    def _confirmer(self, alpha: float) -> Callable[[Places, float], bool]:
-        """The further checks of a term that has passed its tests. They are slow, so they wait."""
-        cells = self._kept.cells
-        identity = cache(lambda: identity_of(cells, True, 0, "rearranged", alpha, self.seed))
-
-        def confirms(term: Places, log_level: float) -> bool:
-            return len(term) == 2 or identity()._interacts([cells.names[p + 1] for p in term])
-
-        return confirms
-
-    def _call(self, design: Design) -> Call:
-        origin, scale = self._kept.cells.origin, self._kept.cells.scales[RESPONSE]
-        response, right = self._kept.variables[RESPONSE].code, design.formula
-        if scale.numeric and scale.size > MOST_NUMERIC_LEVELS:
-            response = f"C({response})"
-        scales = zip(self._kept.cells.names, self._kept.cells.scales, strict=True)
-        bins = {name: own.binning for name, own in scales if own.binning}
-        options: dict[str, Any] = {"bins": bins} if bins else {}
-        options["na"] = self.na
-        if self._freq is not None:
-            options["freq"] = self._freq
-        # Rows that were dropped for columns that the model leaves out must be dropped again.
-        others = [name for name in origin.incomplete if name not in self.table.names]
-        data = f"data.dropna(subset={others!r})" if others else "data"
-        return Call(f"{response} ~ {right}", options, data)
+    @property
+    def _chosen(self) -> Chosen:
+        return Chosen(self._kept, len(self._held), self.na, self._freq, self.seed)
 
     def tidy(self) -> pd.DataFrame:
         """A row for each selected feature."""
