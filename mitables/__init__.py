@@ -11,6 +11,7 @@ from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability, stability
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
+from mitables.effects import Effects
 from mitables.errors import DataError, FormulaError, MitablesError, MitablesWarning
 from mitables.inference.independence import MITest
 from mitables.models.anova import anova
@@ -40,6 +41,7 @@ __all__ = [
     "Bins",
     "Comparison",
     "DataError",
+    "Effects",
     "FormulaError",
     "Groups",
     "Identity",

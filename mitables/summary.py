@@ -217,10 +217,10 @@ class Summary:
 
     def __repr__(self) -> str:
         blocks = [
-            block.to_text() if isinstance(block, Grid) else _wrapped(block) for block in self.blocks
+            block.to_text() if isinstance(block, Grid) else wrapped(block) for block in self.blocks
         ]
         underline = "=" * min(len(self.title), LINE_WIDTH)
-        return f"{_wrapped(self.title)}\n{underline}\n" + "\n\n".join(blocks)
+        return f"{wrapped(self.title)}\n{underline}\n" + "\n\n".join(blocks)
 
     def to_html(self) -> str:
         return _not_mathematics("\n".join([f"<h3>{escape(self.title)}</h3>", *self._as("html")]))
@@ -256,7 +256,7 @@ def _not_mathematics(html: str) -> str:
     return f'<div class="mitables tex2jax_ignore mathjax_ignore">\n{html}\n</div>'
 
 
-def _wrapped(paragraph: str) -> str:
+def wrapped(paragraph: str) -> str:
     return "\n".join(
         textwrap.fill(
             line, LINE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False

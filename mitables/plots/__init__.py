@@ -12,12 +12,13 @@ from mitables.association.two_step import TwoStepTest
 from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
+from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, listing
 from mitables.inference.independence import MITest
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.ordinal.fit import OrdinalFit
-from mitables.plots import comparisons, diagnostics, effects, features, shading
+from mitables.plots import comparisons, diagnostics, effects, estimates, features, shading
 from mitables.plots.canvas import Canvas
 from mitables.results import Result
 from mitables.selection.pairs.result import Pairs
@@ -39,6 +40,7 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
     },
     LogitFit: {"odds_ratios": effects.odds_ratios},
     OrdinalFit: {"odds_ratios": effects.odds_ratios},
+    Effects: {"estimates": estimates.estimates},
     Selection: {
         "path": features.path,
         "gain_ratio": features.gain_ratio,

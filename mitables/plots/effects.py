@@ -62,7 +62,7 @@ def strata(test: TwoStepTest, canvas: Canvas, top: int = MOST_ROWS) -> None:
         f"Odds ratio of {shortened(x, 16)} = {event}, for {shortened(y, 16)} = {exposed} against "
         f"{other} ({100 * (1 - test.alpha):g}% interval)"
     )
-    _forest(canvas.rows(title, [*labels, "Mantel–Haenszel"], axis), rows, pooled=True)
+    forest(canvas.rows(title, [*labels, "Mantel–Haenszel"], axis), rows, pooled=True)
 
 
 def odds_ratios(
@@ -84,7 +84,7 @@ def odds_ratios(
         penalty = ", Firth" if model.firth else ""
     axis = f"Odds ratio ({100 * level:g}% interval{penalty})"
     ax = canvas.rows(title, labels, axis, len(ratios))
-    _forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
+    forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
 
 
 def power(result: Power, canvas: Canvas) -> None:
@@ -110,7 +110,7 @@ def _level(test: TwoStepTest, axes: list[int], place: int) -> str:
     return shortened(", ".join(map(str, levels)), 14)
 
 
-def _forest(ax: Axes, rows: Array, pooled: bool = False) -> None:
+def forest(ax: Axes, rows: Array, pooled: bool = False) -> None:
     """Each row is an estimate with its interval. Those beyond the axis point off its end."""
     inside = rows[(rows > 1 / FARTHEST_RATIO) & (rows < FARTHEST_RATIO)]
     low, high = inside.min(initial=1), inside.max(initial=1)
@@ -125,10 +125,14 @@ def _forest(ax: Axes, rows: Array, pooled: bool = False) -> None:
     shapes = np.select([estimates == low, estimates == high, colours == ORANGE], list("<>D"), "s")
     for place, (estimate, shape, colour) in enumerate(zip(estimates, shapes, colours, strict=True)):
         if pd.isna(estimate):
-            beside = ax.get_yaxis_transform()
-            ax.text(0.02, place, "not estimable", transform=beside, va="center", size=7, c="#666")
+            mark_not_estimable(ax, place)
         else:
             ax.plot(estimate, place, shape, color=colour, ms=5.5, clip_on=False, zorder=3)
     ends = [("<", "Zero, or off the scale"), (">", "Infinite, or off the scale")]
     if entries := [(marker(BLUE, shape), words) for shape, words in ends if shape in shapes]:
         legend(ax, entries)
+
+
+def mark_not_estimable(ax: Axes, place: int) -> None:
+    beside = ax.get_yaxis_transform()
+    ax.text(0.02, place, "not estimable", transform=beside, va="center", size=7, c="#666")

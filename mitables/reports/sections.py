@@ -15,6 +15,7 @@ from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
 from mitables.comparison.result import Comparison
 from mitables.data.source import Origin
+from mitables.effects import Effects
 from mitables.errors import MitablesError
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import QUICK_WORK
@@ -141,6 +142,8 @@ def _cases(result: Any) -> tuple[float, Origin]:
             return _cases(result.table)
         case RegressionFit():
             return result.n, result._sample.origin
+        case Effects():
+            return result._caption.n, result._caption.origin
         case Pairs():
             return result._scan.n, result._scan.origin
     return result.n, result.origin
