@@ -11,6 +11,7 @@ from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability, stability
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
+from mitables.data.survey import Survey
 from mitables.effects import Effects
 from mitables.errors import DataError, FormulaError, MitablesError, MitablesWarning
 from mitables.inference.independence import MITest
@@ -58,6 +59,7 @@ __all__ = [
     "Selection",
     "Stability",
     "Summary",
+    "Survey",
     "Table",
     "TwoStepTest",
     "__version__",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from mitables.data.intervals import Intervals
+from mitables.errors import MitablesError
 from mitables.extras import require
 
 if TYPE_CHECKING:
@@ -45,14 +46,26 @@ class Result:
         return plot(self, kind, ax, options)
 
 
+def survey_refusal(what: str) -> MitablesError:
+    return MitablesError(
+        f"{what} takes its cases as independent, so it cannot honour survey=. These can: xtabs, "
+        "mi_test of independence, association, logit, ologit, loglin and the default mi_select."
+    )
+
+
 def recorded(function: Callable[P, R]) -> Callable[P, R]:
-    """Note the call on the new result that a public function, or a result's method, returns."""
+    """Note the call on the new result that a public function, or a result's method, returns.
+
+    A function with no `survey` parameter refuses a design here.
+    """
     parameters = signature(function).parameters
     names, is_method = list(parameters), "self" in parameters
     default_seed = parameters["seed"].default if "seed" in parameters else None
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        if "survey" not in parameters and kwargs.pop("survey", None) is not None:
+            raise survey_refusal(function.__name__)
         result = function(*args, **kwargs)
         seed: Any = kwargs.get("seed", default_seed)
         owner = "mt"

@@ -12,6 +12,7 @@ from mitables.data.intervals import binning_rules, fixed_intervals, numbers_to_b
 from mitables.data.query import Query
 from mitables.data.response import Response
 from mitables.data.source import Origin, Source
+from mitables.data.survey import Sampling, sampling_of
 from mitables.formula.expressions import Variable
 from mitables.formula.formula import Formula
 from mitables.kernels.jit import Array
@@ -38,6 +39,12 @@ class Dataset:
     @property
     def origin(self) -> Origin:
         return self.source.origin
+
+    @cached_property
+    def survey(self) -> Sampling | None:
+        """The design, on the rows in use. With one, `weights` add up to the number of cases."""
+        sampling = self.query.sampling
+        return None if sampling is None else sampling_of(self.source, sampling)
 
     @cached_property
     def names(self) -> list[Hashable]:

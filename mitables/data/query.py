@@ -7,6 +7,7 @@ from typing import Any
 
 from mitables.data.layouts import check_not_counts, row_name_columns
 from mitables.data.source import Freq, Source
+from mitables.data.survey import Sampling, Survey, within_domain
 from mitables.errors import DataError, FormulaError
 from mitables.formula.expressions import Variable, columns_in
 from mitables.formula.formula import Formula, Grammar, Left, Side, count_column
@@ -19,10 +20,18 @@ class Query:
     source: Source
     formula: Formula
     grammar: Grammar
+    sampling: Sampling | None = None  # for every row of the data
 
     @classmethod
     def of(
-        cls, formula: str, data: Any, grammar: Grammar, freq: Freq = None, offset: str | None = None
+        cls,
+        formula: str,
+        data: Any,
+        grammar: Grammar,
+        freq: Freq = None,
+        offset: str | None = None,
+        *,
+        survey: Survey | None = None,
     ) -> "Query":
         syntax = parse(formula)
         if grammar.left is Left.COUNTS and (named := count_column(syntax)) is not None:
@@ -35,18 +44,27 @@ class Query:
                 "This table holds proportions, so its cases are no longer known. Pass the table of "
                 "counts that it came from."
             )
+        if source.origin.is_survey and not grammar.takes_shares:
+            raise DataError(
+                "This table holds a survey's weighted totals, which are not cases. Pass the data "
+                "frame itself, with survey=."
+            )
+        sampling = None if survey is None else Sampling.of(survey, source)
+        of_design = [] if survey is None else list(map(source.names.position, survey.columns))
         row_names = [] if source.settled else row_name_columns(source.names)
         resolved = Formula.resolve(
-            syntax, source.names, grammar, source.count_column, row_names, offset
+            syntax, source.names, grammar, source.count_column, [*row_names, *of_design], offset
         )
         uncounted = source.count_column is None and not (source.settled or resolved.outcomes)
-        if freq is None and uncounted:
+        if freq is None and uncounted and survey is None:
             check_not_counts(source, resolved)
         left_out = [c for c in row_names if resolved.has_dot and c not in resolved.named]
         if left_out:
             origin = replace(source.origin, row_names=tuple(source.labels(left_out)))
             source = replace(source, origin=origin)
-        return cls(source, resolved, grammar)
+        if sampling is not None:
+            source = within_domain(source, sampling)
+        return cls(source, resolved, grammar, sampling)
 
     @cached_property
     def names(self) -> Names:

@@ -10,6 +10,7 @@ from mitables.data.intervals import given_cuts
 from mitables.data.layouts import check_no_total_rows, row_name_columns
 from mitables.data.query import Query
 from mitables.data.source import Freq, Source
+from mitables.data.survey import Survey, surveyed
 from mitables.formula.expressions import Variable
 from mitables.formula.formula import Grammar, Left
 
@@ -30,12 +31,13 @@ def read(
     na: str = "drop",
     bins: Any = None,
     offset: str | None = None,
+    survey: Survey | None = None,
 ) -> Dataset:
     """Encode a formula's variables, and cut those that `bins` has a rule for.
 
     `offset` names a column to take as if the formula had it in offset().
     """
-    query = Query.of(formula, data, grammar, freq, offset)
+    query = Query.of(formula, data, grammar, freq, offset, survey=survey)
     cuts = given_cuts(bins, query.names)
     dataset = load(query, na, cuts={c: at for c, at in cuts.items() if c not in query.transformed})
     offsets = set(query.formula.offsets)
@@ -72,6 +74,8 @@ def load(
     source, encoded = encode_cases(
         source, query.columns, as_levels, na, required, whole=not partition
     )
+    if query.sampling is not None:
+        source = surveyed(source, query.sampling)
     return Dataset(query, source, encoded, derived, all_rows)
 
 

@@ -31,6 +31,17 @@ class Origin:
     incomplete: tuple[Hashable, ...] = ()  # the columns whose missing values were dropped
     row_names: tuple[Hashable, ...] = ()  # the columns that the dot left out as such
     shares_of: float = 0  # the cases behind a table of proportions
+    design: str = ""  # a survey's, in words
+    # What a survey's weights were divided by, to add up to its cases. None where they are as given.
+    mean_weight: float | None = None
+
+    @property
+    def is_survey(self) -> bool:
+        return self.weighting is Weighting.SURVEY
+
+    def count(self, total: float) -> float:
+        """The n of some weights with this total. A survey's is its cases, free of rounding."""
+        return total if self.mean_weight is None else round(total)
 
     @property
     def are_cases(self) -> bool:
@@ -47,11 +58,16 @@ class Origin:
 
     def size(self, n: float) -> str:
         if self.shares_of:
-            return f"proportions of {counted(self.shares_of, 'case')}"
+            whole = replace(self, shares_of=0, weighting=Weighting.CASES)
+            return f"proportions of {whole.size(self.shares_of)}"
+        if self.mean_weight is None and (self.design or not self.are_cases):
+            return f"a weighted total of {format_count(n)}"
         return counted(n, "case")
 
     def describe(self, n: float) -> str:
         words = self.size(n)
+        if self.design:
+            words += f" from a survey ({self.design})"
         if self.freq is not None:
             words += f", counted in column {self.freq}"
         if self.dropped:
@@ -115,7 +131,7 @@ class Source:
 
     @property
     def n(self) -> float:
-        return self.length if self.weights is None else self.weights.sum().item()
+        return self.length if self.weights is None else self.origin.count(self.weights.sum().item())
 
     @property
     def rows(self) -> Array:

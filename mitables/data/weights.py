@@ -1,4 +1,4 @@
-"""What a row stands for: so many cases, or a mere amount."""
+"""What a row stands for: so many cases, a share of a population, or a mere amount."""
 
 from enum import Enum
 from typing import Any
@@ -20,6 +20,7 @@ class Weighting(Enum):
     """Decided once, when the data are read. Only cases can be tested or resampled."""
 
     CASES = "cases"
+    SURVEY = "survey"
     AMOUNTS = "amounts"
 
     @classmethod

@@ -48,7 +48,7 @@ class Cells:
 
     @property
     def n(self) -> float:
-        return self.counts.sum().item()
+        return self.origin.count(self.counts.sum().item())
 
     @property
     def shape(self) -> tuple[int, ...]:

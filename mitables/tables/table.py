@@ -50,7 +50,7 @@ class Table(Result):
 
     @property
     def n(self) -> float:
-        """The number of cases."""
+        """The total of the cells: the number of cases, or the sum of any weights."""
         return self._cells.n
 
     @property

@@ -1,6 +1,7 @@
 """From a formula and data to a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from mitables.data.column import continuous_error, read_column
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.errors import FormulaError
 from mitables.formula.formula import Grammar, Left
 from mitables.results import recorded
@@ -20,19 +22,30 @@ GRAMMAR = Grammar("xtabs", Left.COUNTS, takes_shares=True)
 
 @recorded
 def xtabs(
-    formula: str, data: Any, *, freq: Freq = None, na: str = "drop", bins: Any = None
+    formula: str,
+    data: Any,
+    *,
+    freq: Freq = None,
+    na: str = "drop",
+    bins: Any = None,
+    survey: Survey | None = None,
 ) -> Table:
     """Cross-tabulate cases, as `"~ a + b"`, or counts, as `"Freq ~ a + b"`.
 
     `na` is `"drop"`, `"level"` or `"raise"`. `bins` cuts continuous columns: a number of
-    quantile bins, a list of cut points, or a dict of these by column.
+    quantile bins, a list of cut points, or a dict of these by column. With a `survey`, the cells
+    are sums of its weights.
 
     >>> import mitables as mt
     >>> mt.xtabs("Freq ~ Sex + Survived", mt.datasets.load("titanic")).to_numpy().tolist()
     [[1364, 367], [126, 344]]
     """
-    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins)
-    return Table(tabulate(dataset, dataset.query.right))
+    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins, survey=survey)
+    cells = tabulate(dataset, dataset.query.right)
+    if (unit := cells.origin.mean_weight) is not None:
+        origin = replace(cells.origin, mean_weight=None)
+        cells = replace(cells, counts=cells.counts * unit, origin=origin)
+    return Table(cells)
 
 
 def tabulate(dataset: Dataset, places: Sequence[int]) -> Cells:
