@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from mitables.data.layouts import check_not_counts, row_name_columns
+from mitables.data.layouts import row_name_columns
 from mitables.data.source import Freq, Source
 from mitables.data.survey import Sampling, Survey, within_domain
+from mitables.data.tallies import check_not_counts
 from mitables.errors import DataError, FormulaError
 from mitables.formula.expressions import Variable, columns_in
 from mitables.formula.formula import Formula, Grammar, Left, Side, count_column

@@ -85,3 +85,46 @@ def test_a_level_may_be_named_as_totals_are():
 def test_a_bad_count_is_quoted(bad):
     with pytest.raises(mt.DataError, match=f"it has '{bad}'"):
         mt.mi_test("y ~ x", T.assign(Freq=["30", bad, "15", "25"]))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"share": [0.75, 0.25, 0.375, 0.625]},
+        {"share": [0.75, 0.25, 0.25, 0.75]},
+        {"cell": [*"pqrs"]},
+        {"n": [30, 10, None, 25]},
+        {"n": [30.5, 10, 15, 25]},
+    ],
+)
+def test_counts_are_noticed_beside_shares_and_with_faults_of_their_own(changes):
+    with pytest.raises(mt.DataError, match="freq='n'"):
+        mt.mi_test("y ~ x", T.rename(columns={"Freq": "n"}).assign(**changes))
+
+
+@pytest.mark.parametrize("name", ["size", "len", "count"])
+def test_a_sparse_tally_of_many_variables_is_noticed(name, rng):
+    cases = pd.DataFrame(rng.integers(0, 4, (300, 5)), columns=[*"yabcd"])
+    with pytest.raises(mt.DataError, match=f"freq='{name}'"):
+        mt.mi_test("y ~ a", cases.value_counts().reset_index(name=name))
+
+
+@pytest.mark.parametrize("name", ["weight", "size", "count"])
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"id": range(200)},
+        {"height": [150 + row / 7 for row in range(200)]},
+        {"id": [row // 4 for row in range(200)], "visit": [1, 2, 3, 4] * 50},
+    ],
+)
+def test_cases_that_a_design_tells_apart_are_no_table(design, name, rng):
+    data = pd.DataFrame(rng.integers(0, 2, (200, 2)), columns=["y", "x"]).assign(**design)
+    data[name] = rng.integers(40, 90, 200)
+    assert mt.mi_test("y ~ x", data).n == 200
+
+
+def test_matched_pairs_may_have_been_weighed(rng):
+    pairs = pd.DataFrame({"y": [0, 1] * 100, "pair": [row // 2 for row in range(200)]})
+    data = pairs.assign(x=rng.integers(0, 2, 200), weight=rng.integers(40, 90, 200))
+    assert mt.mi_test("y ~ x", data).n == 200
