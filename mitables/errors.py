@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from inspect import currentframe
 from numbers import Integral, Real
 
+MOST_LISTED = 8
+
 
 class MitablesError(ValueError):
     """The root of every error that the package raises."""
@@ -32,18 +34,20 @@ def warn(message: str) -> None:
     warnings.warn(message, MitablesWarning, stacklevel=depth)
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def listing(items: Iterable[object], most: int = MOST_LISTED) -> str:
     """Quote the first few items, for a message."""
     shown = [repr(item) for item in items]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
 
-def suggestion(wanted: object, known: Sequence[object]) -> str:
+def suggestion(wanted: object, known: Sequence[object], most: int = MOST_LISTED) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     spelt = {str(name).strip().casefold(): name for name in known}
     nearest = get_close_matches(str(wanted).strip().casefold(), spelt, n=1)
-    return f"Did you mean {spelt[nearest[0]]!r}?" if nearest else f"Choose from {listing(known)}."
+    if nearest:
+        return f"Did you mean {spelt[nearest[0]]!r}?"
+    return f"Choose from {listing(known, most)}."
 
 
 def check_choice(argument: str, value: object, choices: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from mitables.formula.expressions import Variable, columns_in
 from mitables.formula.formula import Formula, Grammar, Left, Side, count_column
 from mitables.formula.names import Names
 from mitables.formula.syntax import parse
+from mitables.formula.terms import used_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Query:
             if freq is not None and str(freq).strip() != named.strip():
                 raise FormulaError(f"{formula!r} names the counts, so leave out freq={freq!r}.")
             freq = named
-        source = Source.of(data, freq)
+        source = Source.of(data, freq, used_names(syntax))
         if source.origin.shares_of and not grammar.takes_shares:
             raise DataError(
                 "This table holds proportions, so its cases are no longer known. Pass the table of "
@@ -56,6 +57,10 @@ class Query:
         resolved = Formula.resolve(
             syntax, source.names, grammar, source.count_column, [*row_names, *of_design], offset
         )
+        if resolved.removed_offsets:
+            raise FormulaError(
+                f"{formula!r} takes an offset out. To subtract one, write + offset(-x)."
+            )
         uncounted = source.count_column is None and not (source.settled or resolved.outcomes)
         if freq is None and uncounted and survey is None:
             check_not_counts(source, resolved)
@@ -80,7 +85,7 @@ class Query:
         right = formula.right.columns
         right = sorted(right) if self.grammar.in_data_order else right
         columns = [*formula.left.columns, *formula.given.columns, *right]
-        return columns + [c for c in dict.fromkeys(formula.offsets) if c not in columns]
+        return columns + [c for c in formula.offsets if c not in columns]
 
     @cached_property
     def place_of(self) -> dict[int, int]:

@@ -1,15 +1,16 @@
 """The functions of a formula that give or take labels: cut, factor, relevel, score and logic."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.column import as_numbers
 from mitables.data.frames import Coded
 from mitables.data.scale import Scale, with_missing_last
+from mitables.data.times import Clock
 from mitables.errors import DataError, FormulaError, listing, suggestion, warn
 from mitables.formula.expressions import Transform
 from mitables.kernels.jit import Array
@@ -32,19 +33,20 @@ def truth_values(column: Coded) -> Array | None:
     return np.array([*map(values.get, spellings), np.nan])[column.codes]
 
 
-def as_number(value: Any, term: Hashable) -> float:
-    """A constant to set beside numbers. Text may be a number, or a date."""
-    try:
+def as_number(value: float | str, term: Hashable, clock: Clock | None = None) -> float:
+    """A constant to set beside numbers. Text may be a number, or a time on their clock."""
+    with suppress(ValueError):
         return float(value)
-    except ValueError:
-        date = pd.to_datetime(pd.Series([value]), format="ISO8601", errors="coerce")
-    days = as_numbers(date.array)
-    if days is None or np.isnan(days[0]):
-        raise FormulaError(
-            f"{term} sets numbers against the text {value!r}. Write a number, or a date as "
-            '"2020-01-31".'
-        )
-    return float(days[0])
+    clock = clock or Clock("timestamp")
+    with suppress(ValueError):
+        # Only ISO dates are read, since 01/02/2020 could be in either month.
+        point = value if clock.kind == "duration" else pd.to_datetime(value, format="ISO8601")
+        if not np.isnan(days := clock.days_of(point)):
+            return days
+    time = 'a duration as "3 days"' if clock.kind == "duration" else 'a date as "2020-01-31"'
+    raise FormulaError(
+        f"{term} sets numbers against the text {value!r}. Write a number, or {time}."
+    )
 
 
 def codes_of(wanted: Sequence[Any], scale: Scale, term: Hashable) -> list[int]:
@@ -86,7 +88,7 @@ def learn_levels(call: Transform, column: Coded, term: Hashable) -> Transform:
             )
         return call.with_options(levels=tuple(levels), scores=scale.scores[: len(levels)])
     if call.function == "relevel":
-        levels.insert(0, levels.pop(*codes_of([call.option("ref")], scale, term)))
+        levels.insert(0, levels.pop(_reference(call, scale, term)))
     elif stated := call.option("levels"):
         own = {_spelling(level): level for level in levels}
         levels = [own.get(_spelling(level), _spelling(level)) for level in stated]
@@ -94,6 +96,26 @@ def learn_levels(call: Transform, column: Coded, term: Hashable) -> Transform:
         call = call.with_options(closed=True)
     _check_labels(call, len(levels), term)
     return call.with_options(levels=tuple(levels))
+
+
+def _reference(call: Transform, scale: Scale, term: Hashable) -> int:
+    """Among words, a number is a place: from 1 in R, and from 0 in patsy."""
+    wanted, levels = call.option("ref"), scale.known_levels
+    first = call.option("first_place", 1)
+    is_place = type(wanted) is float and wanted - first in range(len(levels))
+    named = _codes_by_spelling(levels).get(_spelling(wanted))
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
+    if is_place and numbers.isna().all():
+        return int(wanted) - first
+    match call.operands[0]:
+        case Transform("factor") if is_place and first == 1 and named != wanted - first:
+            placed = _spelling(levels[int(wanted) - first])
+            raise FormulaError(
+                f"In R, {term} takes its number as a place among the levels, where {placed!r} "
+                f'stands. Quote the level that you mean, as ref = "{placed}".'
+            )
+    (code,) = codes_of([wanted], scale, term)
+    return code
 
 
 def reordered(call: Transform, column: Coded, term: Hashable) -> Coded:
@@ -148,16 +170,26 @@ def _intervals(call: Transform, numbers: Array) -> Array:
 
 
 def _interval_labels(call: Transform) -> list[str]:
-    for digits in range(call.option("dig.lab", 3), 18):
-        ends = [f"{end:.{digits}g}".replace("inf", "Inf") for end in call.option("breaks")]
-        if len(set(ends)) == len(ends):
-            break
+    ends = _break_labels(call)
     right = call.option("right", True)
     labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairwise(ends)]
     if call.option("include.lowest"):
         outer = 0 if right else -1
         labels[outer] = f"[{labels[outer][1:-1]}]"
     return labels
+
+
+def _break_labels(call: Transform) -> list[str]:
+    breaks, clock = call.option("breaks"), call.option("clock")
+    if clock and np.isfinite(breaks).all():
+        dates: list[str] = clock.labels(breaks)
+        if len(set(dates)) == len(dates):
+            return dates
+    for digits in range(call.option("dig.lab", 3), 18):
+        ends = [f"{end:.{digits}g}".replace("inf", "Inf") for end in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    return ends
 
 
 def _check_labels(call: Transform, count: int, term: Hashable) -> None:

@@ -1,6 +1,6 @@
 """The data that a call was given: its rows, its column names and its counts."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any, Literal, TypeAlias
@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mitables.data.column import as_numbers
 from mitables.data.frames import Frame, NarwhalsFrame, PandasFrame, take
+from mitables.data.labelled import labelled
 from mitables.data.lazy import LazyFrame
 from mitables.data.weights import NoCountsError, Weighting, as_counts
-from mitables.errors import DataError, listing
+from mitables.errors import DataError, FormulaError, listing
 from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.summary import counted, format_count, in_words
@@ -19,6 +21,7 @@ from mitables.summary import counted, format_count, in_words
 Freq: TypeAlias = Hashable | Literal[False] | None
 NA_RULES = ("drop", "level", "raise")
 COUNTS_NAME = "freq"  # in any letter case
+GLIMPSED_ROWS = 100  # of a lazy frame, enough to tell words from numbers
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,8 @@ class Source:
     index: pd.Index | None = None  # the labels of the user's rows, where they have an order
 
     @classmethod
-    def of(cls, data: Any, freq: Freq = None) -> "Source":
+    def of(cls, data: Any, freq: Freq = None, variables: Collection[str] = ()) -> "Source":
+        """Unless `freq` names it, a column among the `variables` is never the counts."""
         if not isinstance(freq, Hashable):
             raise DataError("freq takes the name of a column of counts, not the counts themselves.")
         source = open_source(data)
@@ -106,7 +110,7 @@ class Source:
             if freq not in (None, False, "Freq"):
                 raise DataError(f"A Table holds its own counts, so freq={freq!r} does not apply.")
             return source
-        column = _count_column(source.names, freq)
+        column = _count_column(source, freq, variables)
         if column is None:
             return source
         source = replace(source, count_column=column, origin=Origin(source.names.labels[column]))
@@ -234,13 +238,31 @@ def _open_frame(data: Any) -> Frame | LazyFrame:
     raise DataError(message)
 
 
-def _count_column(names: Names, freq: Freq) -> int | None:
+def _count_column(source: Source, freq: Freq, variables: Collection[str]) -> int | None:
+    names = source.names
     if freq is not None:
         return None if freq is False else names.position(freq)
-    found = names.among([COUNTS_NAME])
-    if len(found) > 1 and "Freq" in names:
+    used = {names.position(name) for name in variables if name in names}
+    if "Freq" in names:
+        if names.position("Freq") in used:
+            raise FormulaError(
+                "Column 'Freq' holds the counts, so it cannot be a variable. If it is one, pass "
+                "freq=False."
+            )
         return names.position("Freq")
+    found = [column for column in names.among([COUNTS_NAME]) if column not in used]
+    found = [column for column in found if not _holds_words(source, column)]
     if len(found) > 1:
         alike = listing(names.labels[column] for column in found)
         raise DataError(f"Any of {alike} could hold the counts. Name one as freq=, or pass False.")
     return found[0] if found else None
+
+
+def _holds_words(source: Source, column: int) -> bool:
+    """Such as "daily" and "weekly", unlike counts of which some are mistyped."""
+    frame = source.frame.head(GLIMPSED_ROWS) if source.lazy else source.frame
+    values = frame.column(column)
+    if as_numbers(values) is not None:
+        return False
+    labels = pd.Series(list(labelled(values).distinct), dtype=object)
+    return not labels.empty and bool(pd.to_numeric(labels, errors="coerce").isna().all())

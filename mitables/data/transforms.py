@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mitables.data import recoding
-from mitables.data.column import as_numbers, read_column
+from mitables.data.column import as_numbers, clock_of, read_column
 from mitables.data.frames import Coded
 from mitables.data.source import Source
 from mitables.errors import DataError, listing
@@ -71,7 +71,8 @@ class Evaluation:
             case "scale":
                 return _learn_scale(call, self._finite(first), weights, self._term)
             case "cut":
-                return recoding.learn_cut(call, self._finite(first), weights, self._term)
+                call = recoding.learn_cut(call, self._finite(first), weights, self._term)
+                return call.with_options(clock=clock_of(self._value(first)))
             case "relevel" | "factor" | "score":
                 return recoding.learn_levels(call, self._labels(first), self._term)
             case "in" if self._as_numbers(first) is None:
@@ -88,7 +89,7 @@ class Evaluation:
         if not isinstance(second, Constant):
             return call
         if self._as_numbers(first) is not None:
-            number = recoding.as_number(second.value, self._term)
+            number = recoding.as_number(second.value, self._term, clock_of(self._value(first)))
             return Transform(function, (first, Constant(number)))
         scale = self._labels(first).scale
         (code,) = recoding.codes_of([second.value], scale, self._term)

@@ -123,5 +123,8 @@ def numbers_of(name: Hashable, raw: Any) -> Array:
         return numbers
     codes, scale = read_column(name, raw, as_levels=True)
     if scale is None or scale.known_levels:
-        raise DataError(f"Column {name!r} must hold numbers here. Convert it with pd.to_numeric.")
+        raise DataError(
+            f"Column {name!r} must hold numbers here. Convert it with pd.to_numeric, or dates with "
+            "pd.to_datetime."
+        )
     return np.full(codes.size, np.nan)

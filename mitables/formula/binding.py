@@ -13,7 +13,17 @@ from mitables.formula.functions import (
     SPELLINGS,
 )
 from mitables.formula.names import Names, quote
-from mitables.formula.syntax import Call, Chain, Dot, Literal, Name, Node, Prefixed, error_at
+from mitables.formula.syntax import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Dot,
+    Literal,
+    Name,
+    Node,
+    Prefixed,
+    error_at,
+)
 
 MOST_OPERATORS = 100  # in one transform, whose tree is as deep as its sum is long
 _WHOLE_TERMS = (*BASES, "offset", "symm", "diag")
@@ -76,6 +86,8 @@ class Binder:
             raise self.error(
                 node, f"A term may have {MOST_OPERATORS} operators. Compute this one in the data."
             )
+        if sum(operator in COMPARISONS for operator, _ in node.rest) > 1:
+            raise self.error(node, "Comparisons do not chain. Join them with &, as a < x & x < b.")
         result = self._expression(node.first)
         for operator, operand in node.rest:
             if operator == ":":
@@ -97,10 +109,11 @@ class Binder:
                 return Column(self._names.labels[self.position(Name(start, name))])
         function = SPELLINGS.get(node.function, node.function)
         if function not in SIGNATURES:
+            offer = suggestion(node.function, sorted(SIGNATURES), most=len(SIGNATURES))
             raise self.error(
                 node,
-                f"{node.function}() is not a function that a formula knows. "
-                f"{suggestion(node.function, list(SIGNATURES))} Or compute the column in the data.",
+                f"{node.function}() is not a function that a formula knows. {offer} Or compute "
+                "the column in the data.",
             )
         operands, options = self._arguments(node, function)
         return _one_spelling(Transform(function, operands).with_options(**options))
@@ -174,6 +187,6 @@ def _one_spelling(call: Transform) -> Expression:
             if reference is None:
                 return levels
             return Transform("relevel", (levels if options else call.operands[0],)).with_options(
-                ref=reference
+                ref=reference, first_place=0
             )
     return call

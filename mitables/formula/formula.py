@@ -1,6 +1,6 @@
 """A formula resolved against column names: its variables, and the terms of each side."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, TypeGuard
@@ -10,8 +10,8 @@ from mitables.formula.binding import Binder
 from mitables.formula.expressions import Column, Expression, Transform, Variable, columns_in
 from mitables.formula.functions import BASES, TABLE_FUNCTIONS
 from mitables.formula.names import Names
-from mitables.formula.syntax import Call, Chain, Dot, Name, Node, Prefixed, Syntax
-from mitables.formula.terms import Algebra, Factor, Leaf, Term
+from mitables.formula.syntax import Call, Chain, Dot, Name, Node, Syntax
+from mitables.formula.terms import Algebra, Factor, Leaf, Term, leaves, signed_leaves
 
 
 class Left(Enum):
@@ -65,6 +65,7 @@ class Formula:
     given: Side
     derived: tuple[Variable, ...]  # their positions follow those of the columns
     offsets: list[int]
+    removed_offsets: list[int]  # those after a minus sign
     outcomes: list[int]  # the counts of each class, if the response is cbind(); baseline first
     labels: Mapping[Factor, str]  # of the factors that have a function, as they were written
     has_dot: bool
@@ -97,7 +98,7 @@ class _Resolver:
         self._binder = Binder(syntax.text, names)
         self._derived: dict[Expression, Variable] = {}
         self._labels: dict[Factor, str] = {}
-        self._offsets: list[int] = []
+        self._offsets: dict[int, bool] = {}  # whether each is added, or taken out
         self._outcomes: list[int] = []
         self._named: set[int] = set()
 
@@ -111,12 +112,12 @@ class _Resolver:
             )
         left = self._left()
         given = self._side(syntax.given, None)
-        for leaf in _leaves(syntax.right):
+        for leaf, is_added in signed_leaves(syntax.right):
             if _is_offset(leaf):
-                self._add_offset(leaf)
+                self._offsets[self._offset(leaf)] = is_added
         if offset is not None:
-            self._offsets.append(self._names.position(offset))
-            self._named.update(self._offsets[-1:])
+            self._offsets[self._names.position(offset)] = True
+            self._named.add(self._names.position(offset))
         taken = {*self._named, *not_in_dot, counts}
         right = self._side(syntax.right, taken)
         self._check_apart(counts, left, given, right)
@@ -126,10 +127,11 @@ class _Resolver:
             right,
             given,
             tuple(self._derived.values()),
-            self._offsets,
+            [position for position, is_added in self._offsets.items() if is_added],
+            [position for position, is_added in self._offsets.items() if not is_added],
             self._outcomes,
             self._labels,
-            has_dot=any(isinstance(leaf, Dot) for leaf in _leaves(syntax.right)),
+            has_dot=any(isinstance(leaf, Dot) for leaf in leaves(syntax.right)),
             named=frozenset(self._named),
         )
 
@@ -162,19 +164,19 @@ class _Resolver:
         parts = tuple(self._binder.bind(each) for each in operands)
         return Side([self._position(node, Transform("cbind", parts))])
 
-    def _add_offset(self, node: Call) -> None:
+    def _offset(self, node: Call) -> int:
         if not self._grammar.offset:
             raise self._binder.error(node, f"{self._grammar.function} takes no offset.")
         call = self._binder.bind(node)
         if isinstance(call, Transform):
             call = call.operands[0]
-        self._offsets.append(self._position(node.arguments[0][1], call))
+        return self._position(node.arguments[0][1], call)
 
     def _side(self, node: Node | None, not_in_dot: Collection[int | None] | None) -> Side:
         if node is None:
             return Side([])
         factors: dict[int, Factor] = {}  # by where each is written
-        for leaf in _leaves(node):
+        for leaf in leaves(node):
             if not_in_dot is None and (isinstance(leaf, Dot) or _is_offset(leaf)):
                 what = "The dot" if isinstance(leaf, Dot) else "An offset"
                 raise self._binder.error(
@@ -185,7 +187,7 @@ class _Resolver:
         dot = [] if not_in_dot is None else self._dot(not_in_dot)
         written = [column for factor in factors.values() for column in factor.columns]
         categorical = frozenset(f.columns[0] for f in factors.values() if f.function == "C")
-        if not self._labels and not self._derived and (signed := _signed_leaves(node)):
+        if not self._labels and not self._derived and (signed := _summands(node)):
             return Side(_plain_sum(signed, factors, dot), frozenset(written))
 
         recoded = self._recodings(factors.values())
@@ -272,18 +274,7 @@ def _is_offset(leaf: Node) -> TypeGuard[Call]:
     return isinstance(leaf, Call) and leaf.function == "offset"
 
 
-def _leaves(node: Node) -> Iterator[Leaf]:
-    if isinstance(node, Name | Call | Dot):
-        yield node
-    elif isinstance(node, Prefixed):
-        yield from _leaves(node.operand)
-    elif isinstance(node, Chain):
-        yield from _leaves(node.first)
-        for _, operand in node.rest:
-            yield from _leaves(operand)
-
-
-def _signed_leaves(node: Node) -> list[tuple[str, Node]] | None:
+def _summands(node: Node) -> list[tuple[str, Node]] | None:
     """The names and dots of a plain sum, each with its sign. None for anything else."""
     signed: list[tuple[str, Node]] = [("+", node)]
     if isinstance(node, Chain):

@@ -1,11 +1,21 @@
 """R's algebra of terms: sums, removals, crossings, nestings and powers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from mitables.errors import FormulaError
 from mitables.formula.expressions import Options
-from mitables.formula.syntax import Call, Chain, Dot, Literal, Name, Node, Prefixed, error_at
+from mitables.formula.syntax import (
+    Call,
+    Chain,
+    Dot,
+    Literal,
+    Name,
+    Node,
+    Prefixed,
+    Syntax,
+    error_at,
+)
 
 MOST_TERMS = 20_000
 _SUMS = {"+", "-"}
@@ -136,3 +146,34 @@ def _together(terms: Terms) -> Terms:
     """The one term that has all of their factors."""
     every = tuple(dict.fromkeys(factor for term in terms.values() for factor in term))
     return _keyed([every] if every else [])
+
+
+def signed_leaves(node: Node, is_added: bool = True) -> Iterator[tuple[Leaf, bool]]:
+    """The names, calls and dots of a side, each with whether it is added or taken out."""
+    if isinstance(node, Name | Call | Dot):
+        yield node, is_added
+    elif isinstance(node, Prefixed):
+        yield from signed_leaves(node.operand, is_added != (node.operator == "-"))
+    elif isinstance(node, Chain):
+        for operator, operand in (("+", node.first), *node.rest):
+            yield from signed_leaves(operand, is_added != (operator == "-"))
+
+
+def leaves(node: Node) -> list[Leaf]:
+    return [leaf for leaf, _ in signed_leaves(node)]
+
+
+def used_names(syntax: Syntax) -> set[str]:
+    """The names that a formula writes, in a function or not, other than to take them out."""
+    sides = [side for side in (syntax.left, syntax.right, syntax.given) if side is not None]
+    added = [leaf for side in sides for leaf, is_added in signed_leaves(side) if is_added]
+    return {name for leaf in added for name in _names_in(leaf)}
+
+
+def _names_in(leaf: Leaf) -> Iterator[str]:
+    if isinstance(leaf, Name):
+        yield leaf.text
+    elif isinstance(leaf, Call):
+        for _, argument in leaf.arguments:
+            for inner in leaves(argument):
+                yield from _names_in(inner)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mitables.data.source import Freq
+from mitables.formula.syntax import parse
 from mitables.results import as_code
 
 
@@ -23,6 +24,11 @@ class Call:
         options |= {"na": na} if na != "drop" else {}
         options |= {"freq": freq} if freq is not None else {}
         return cls(formula, options)
+
+    @property
+    def response(self) -> str:
+        """As the formula writes it."""
+        return str(parse(self.formula).left)
 
     def code(self, function: str) -> str:
         options = "".join(

@@ -9,7 +9,7 @@ from mitables.errors import FormulaError
 from mitables.formula.expressions import Variable
 from mitables.formula.formula import Formula, Grammar, Left
 from mitables.formula.names import Names
-from mitables.formula.syntax import Call, Chain, Dot, Node, Prefixed, Syntax, parse
+from mitables.formula.syntax import Chain, Dot, Node, Prefixed, Syntax, parse
 
 Labels: TypeAlias = tuple[str, ...]  # a term, by its factors as a formula writes them
 _RIGHT_SIDE = Grammar("A change of model", Left.COUNTS, offset=True)
@@ -78,9 +78,10 @@ class RightSide:
         right = with_dot(change.right, present)
         keeps = str(right) != str(change.right)
         # The present factors are written first and taken out again, so they keep their spelling.
-        spellings = " + ".join([*self.factors, *(f"offset({o})" for o in self.offsets)]) or "1"
+        spellings = " + ".join(self.factors) or "1"
+        kept = "".join(f" + offset({offset})" for offset in self.offsets if keeps)
         intercept = int(self.intercept or not keeps)
-        text = f"~ ({spellings}) - ({spellings}) + {intercept} + ({right})"
+        text = f"~ ({spellings}) - ({spellings}) + {intercept}{kept} + ({right})"
         try:
             formula = Formula.resolve(parse(text), names, _RIGHT_SIDE)
         except FormulaError as error:
@@ -90,14 +91,8 @@ class RightSide:
             tuple(formula.labels.get(f) or variables[f.columns[0]].code for f in term)
             for term in formula.right.terms
         )
-        offsets = dict.fromkeys(self.offsets if keeps else ())
-        written = formula.offsets[2 * len(self.offsets) :]
-        for position, is_added in zip(written, _offset_signs(change.right), strict=True):
-            if is_added:
-                offsets[variables[position].code] = None
-            else:
-                offsets.pop(variables[position].code, None)
-        return RightSide(terms, formula.right.intercept, tuple(offsets))
+        offsets = tuple(variables[position].code for position in formula.offsets)
+        return RightSide(terms, formula.right.intercept, offsets)
 
 
 def _as_typed(error: FormulaError, change: Syntax, names: Names) -> FormulaError:
@@ -107,16 +102,3 @@ def _as_typed(error: FormulaError, change: Syntax, names: Names) -> FormulaError
     except FormulaError as own:
         return own
     return error
-
-
-def _offset_signs(node: Node, adding: bool = True) -> list[bool]:
-    """For each offset in turn, whether it is added or taken out."""
-    match node:
-        case Call(_, "offset"):
-            return [adding]
-        case Prefixed(_, operator, operand):
-            return _offset_signs(operand, adding != (operator == "-"))
-        case Chain(_, first, rest):
-            signed = [("+", first), *rest]
-            return [sign for op, x in signed for sign in _offset_signs(x, adding != (op == "-"))]
-    return []

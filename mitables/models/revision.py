@@ -8,7 +8,7 @@ from mitables.design.design import Places
 from mitables.errors import DataError, MitablesError, listing
 from mitables.formula.binding import NoColumnError
 from mitables.formula.expressions import columns_in
-from mitables.formula.syntax import Dot, parse
+from mitables.formula.syntax import Dot
 from mitables.models.call import Call
 from mitables.models.editing import RightSide, parse_change
 from mitables.models.sample import Sample
@@ -36,9 +36,9 @@ def edited(sample: Sample, formula: str) -> RightSide:
 def updated(call: Call, sample: Sample, formula: str) -> tuple[Call, Sample]:
     """As in R, the rows are those that are complete for the new formula."""
     left, right = parse_change(formula).left, edited(sample, formula)
-    response = _response(call) if left is None or isinstance(left, Dot) else str(left)
+    response = call.response if left is None or isinstance(left, Dot) else str(left)
     present = RightSide.of(sample.design)
-    is_known = response == _response(call) and right.offsets == present.offsets
+    is_known = response == call.response and right.offsets == present.offsets
     is_known &= set(right.factors) <= set(present.factors)
     may_gain_rows = sample.origin.dropped and sample.can_be_read_again
     if is_known and not may_gain_rows:
@@ -53,7 +53,7 @@ def widened(call: Call, sample: Sample, upper: RightSide) -> Sample:
     added = [(factor,) for factor in upper.factors if factor not in present.factors]
     if not added:
         return sample
-    wider = _read(sample, _response(call), replace(present, terms=(*present.terms, *added)))
+    wider = _read(sample, call.response, replace(present, terms=(*present.terms, *added)))
     if not math.isclose(wider.n, sample.n, rel_tol=1e-12):
         gaps = [name for name in wider.incomplete_columns if name not in sample.incomplete_columns]
         remedy = "The data have changed since the fit: fit it again."
@@ -89,11 +89,7 @@ def narrowed(call: Call, sample: Sample, terms: Sequence[Places]) -> tuple[Call,
     options = {name: value for name, value in call.options.items() if name != "bins"}
     if narrow.bins:
         options = {"bins": narrow.bins} | options
-    return Call(f"{_response(call)} ~ {narrow.design.formula}", options, data), narrow
-
-
-def _response(call: Call) -> str:
-    return str(parse(call.formula).left)
+    return Call(f"{call.response} ~ {narrow.design.formula}", options, data), narrow
 
 
 def _read(sample: Sample, response: str, right: RightSide) -> Sample:
@@ -101,4 +97,11 @@ def _read(sample: Sample, response: str, right: RightSide) -> Sample:
         raise MitablesError(f"{response} ~ {right} needs the data. {_NO_DATA}")
     required = [(factor,) for factor in sample.held.required]
     formula = f"{response} ~ {replace(right, terms=(*right.terms, *required))}"
-    return Sample.of(sample.held.read(formula), sample.held)
+    dataset = sample.held.read(formula)
+    if dataset.origin.freq != sample.origin.freq:
+        name = dataset.origin.freq or sample.origin.freq
+        raise DataError(
+            f"Column {name!r} would be the counts in one model and a variable in the other. Say "
+            f"which it is in the first fit, with freq={name!r} or freq=False."
+        )
+    return Sample.of(dataset, sample.held)

@@ -128,3 +128,31 @@ def test_matched_pairs_may_have_been_weighed(rng):
     pairs = pd.DataFrame({"y": [0, 1] * 100, "pair": [row // 2 for row in range(200)]})
     data = pairs.assign(x=rng.integers(0, 2, 200), weight=rng.integers(40, 90, 200))
     assert mt.mi_test("y ~ x", data).n == 200
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + freq", "y ~ log(freq)", "I(freq > 2) ~ x"])
+def test_a_freq_that_the_formula_uses_is_a_variable(formula, rng):
+    assert mt.logit(formula, as_cases(T).assign(freq=rng.integers(1, 5, 80))).n == 80
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, as_lazy_polars])
+def test_a_freq_of_words_is_a_variable(engine):
+    data = as_cases(T).assign(freq=["daily", "weekly"] * 40)
+    assert mt.mi_test("y ~ x", engine(data)).deviance == G2
+
+
+@pytest.mark.parametrize("formula", ["y ~ log(Freq)", "cbind(Freq, 50 - Freq) ~ x"])
+def test_freq_is_never_both_the_counts_and_a_variable_unasked(formula):
+    with pytest.raises(mt.FormulaError, match="freq=False"):
+        mt.logit(formula, T)
+
+
+@pytest.mark.parametrize("name", ["Freq", "freq"])
+def test_the_counts_may_be_taken_out_of_the_dot(name):
+    assert mt.mi_test(f"y ~ . - {name}", T.rename(columns={"Freq": name})).deviance == G2
+
+
+def test_an_update_does_not_turn_a_variable_into_the_counts(rng):
+    model = mt.logit("y ~ freq", as_cases(T).assign(freq=rng.integers(1, 5, 80)))
+    with pytest.raises(mt.DataError, match="freq=False"):
+        model.update("~ x")

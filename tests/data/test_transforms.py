@@ -139,3 +139,48 @@ def test_a_table_is_read_as_its_frame_is(rng):
     assert mt.discretize("y ~ x", table).cuts == mt.discretize("y ~ x", data).cuts
     result = mt.compare("y ~ C(x) + z", data, bins={"x": 3}, methods="stepwise", baselines=[])
     assert result.tidy().auc.min() > 0.7
+
+
+def test_comparisons_do_not_chain():
+    with pytest.raises(mt.FormulaError, match="Join them with &"):
+        counts("I(2 < x < 8)", x=X)
+
+
+@pytest.mark.parametrize(
+    ("term", "baseline"),
+    [
+        ("relevel(factor(g), ref = 2)", "b"),
+        ("C(g, Treatment(2))", "c"),
+        ("relevel(factor(k), ref = '1')", 1),
+        ("relevel(k, ref = 1)", 1),
+        ("C(k, Treatment(1))", 1),
+    ],
+)
+def test_a_reference_is_a_level_or_among_words_a_place(term, baseline):
+    assert next(iter(counts(term, g=[*"abc"], k=[0, 1, 2]))) == baseline
+
+
+def test_a_reference_that_r_would_take_as_another_level_is_refused():
+    with pytest.raises(mt.FormulaError, match='ref = "0"'):
+        counts("relevel(factor(k), ref = 1)", k=[0, 1, 2])
+
+
+def test_a_time_in_a_comparison_is_on_its_columns_clock():
+    evening = pd.date_range("2020-01-30 22:00", periods=4, freq="D", tz="America/New_York")
+    assert counts("I(t >= '2020-01-31')", t=evening) == {"FALSE": 1, "TRUE": 3}
+    assert counts("I(t > '36 hours')", t=evening - evening[0]) == {"FALSE": 2, "TRUE": 2}
+
+
+def test_intervals_of_dates_are_labelled_by_dates():
+    days = pd.date_range("2020-01-01", "2020-01-21").date
+    assert counts("cut(t, 2)", t=days) == {
+        "(2019-12-31,2020-01-11]": 11,
+        "(2020-01-11,2020-01-21]": 10,
+    }
+
+
+def test_an_offset_counts_once_and_is_not_subtracted_by_a_minus():
+    formula = "cbind(events, n - events) ~ offset(dose)"
+    assert mt.logit(f"{formula} + offset(dose)", DOSES).loglik == mt.logit(formula, DOSES).loglik
+    with pytest.raises(mt.FormulaError, match=r"offset\(-x\)"):
+        mt.logit("cbind(events, n - events) ~ 1 - offset(dose)", DOSES)

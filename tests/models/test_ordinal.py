@@ -70,3 +70,13 @@ def test_it_is_reported_with_its_plot(tmp_path):
     text = mt.report(mt.ologit("y ~ x", ratings()), path=tmp_path / "report.html").read_text()
     assert "Thresholds" in text
     assert "A higher y" in text
+
+
+def test_the_levels_that_factor_lists_are_in_order():
+    data = mt.datasets.load("titanic").astype({"Class": str})
+    listed = "levels = c('Crew', '3rd', '2nd', '1st')"
+    model = mt.ologit(f"factor(Class, {listed}) ~ Sex", data)
+    assert model.thresholds.index.tolist() == ["Crew|3rd", "3rd|2nd", "2nd|1st"]
+    assert model.deviance == mt.ologit(f"ordered(Class, {listed}) ~ Sex", data).deviance
+    with pytest.raises(mt.DataError, match=r"as ordered\(factor\(Class\), levels"):
+        mt.ologit("factor(Class) ~ Sex", data)

@@ -1,7 +1,6 @@
 """Properties of a table's cells, and the factors that a formula makes of them."""
 
 import hashlib
-import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -92,8 +91,7 @@ class CellReader:
     def check_offsets(self, formula: Formula) -> None:
         """A formula that edits a model may repeat its offset, and no more."""
         written = {self._variable(c, formula, self.names).code for c in formula.offsets}
-        is_removed = re.search(r"-\s*offset\s*\(", formula.text)
-        if is_removed or not written <= set(self.properties.offsets):
+        if formula.removed_offsets or not written <= set(self.properties.offsets):
             raise FormulaError("A model keeps the offset that it has. For another, call loglin.")
 
     def factor(self, factor: Factor, formula: Formula, names: Names) -> Factor:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from mitables.data.response import Response
 from mitables.errors import DataError, FormulaError, check_probability
-from mitables.formula.names import quote
 from mitables.formula.syntax import Literal
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
@@ -45,7 +44,7 @@ class OrdinalFit(RegressionFit):
             )
         is_bound = sample.copies > 1  # the columns of a cbind() are in order
         if len(sample.classes) > 2 and not is_bound:
-            sample = replace(sample, response=_in_order(sample.response))
+            sample = replace(sample, response=_in_order(sample.response, call))
         maximum = sample.maximum(sample.design, CumulativeLikelihood)
         return cls(call, sample, maximum, maximum.point, after_selection)
 
@@ -145,7 +144,7 @@ class OrdinalFit(RegressionFit):
         return class_probabilities(thresholds, matrix[:, 1:] @ slopes + offset)
 
 
-def _in_order(response: Response) -> Response:
+def _in_order(response: Response, call: Call) -> Response:
     """With its classes from the lowest, which a categorical of ranges need not list first."""
     scale = response.scale
     if scale.scores is None or np.isnan(scale.scores).any():
@@ -153,7 +152,7 @@ def _in_order(response: Response) -> Response:
         listed = ", ".join(levels) if len(levels) <= MOST_QUOTED_LEVELS else "..."
         raise DataError(
             f"The classes of the response {response.name!r} have no order. List them from the "
-            f"lowest, as ordered({quote(response.name)}, levels = c({listed})), or use mt.logit."
+            f"lowest, as ordered({call.response}, levels = c({listed})), or use mt.logit."
         )
     order = np.argsort(scale.scores, kind="stable")
     ranks = np.argsort(order).astype(response.classes.dtype)

@@ -5,7 +5,9 @@ from typing import Any
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
+from mitables.data.scale import Scale
 from mitables.data.source import Freq
+from mitables.formula.expressions import Transform
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.syntax import parse
 from mitables.models.call import Call
@@ -27,7 +29,7 @@ def ologit(
     ----------
     formula : str
         As for `logit`. The response is an ordered categorical, numbers, labels that are ranges,
-        `ordered(y, levels = c(...))`, or `cbind()` of each class's counts from the lowest.
+        `factor(y, levels = c(...))`, or `cbind()` of each class's counts from the lowest.
     data : data frame or Table
     bins : int, list or dict, optional
         A number of quantile bins or a list of cut points, or a dict of these by column.
@@ -66,4 +68,10 @@ def _read(formula: str, data: Any, **options: Any) -> Dataset:
     if dataset.encoded.scales[0] is None:  # each distinct number is a class
         numbers = dataset.source.column(dataset.query.columns[0])
         dataset.encoded.put(0, *read_column(dataset.names[0], numbers, as_levels=True))
+    scale, response = dataset.encoded.scales[0], dataset.variable(0).expression
+    if scale and isinstance(response, Transform) and response.option("closed"):
+        # As in polr, the levels that factor() lists are in order.
+        dataset.encoded.put(
+            0, dataset.encoded.column(0), Scale.of_labels(scale.levels, ordered=True)
+        )
     return dataset
