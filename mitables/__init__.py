@@ -2,6 +2,8 @@
 
 from mitables import datasets
 from mitables.association.identity import Identity, mi_identity
+from mitables.association.measures.read import association
+from mitables.association.measures.result import Association
 from mitables.association.mi_test import mi_test
 from mitables.association.power import Power, mi_power
 from mitables.association.two_step import TwoStepTest, two_step_test
@@ -39,6 +41,7 @@ __all__ = [
     "FCBF",
     "MIR",
     "SPFS",
+    "Association",
     "Bins",
     "Comparison",
     "DataError",
@@ -64,6 +67,7 @@ __all__ = [
     "TwoStepTest",
     "__version__",
     "anova",
+    "association",
     "compare",
     "datasets",
     "discretize",

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from mitables.association.identity import Identity
+from mitables.association.measures.result import Association
 from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
 from mitables.binning.bins import Bins
@@ -18,7 +19,7 @@ from mitables.inference.independence import MITest
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.ordinal.fit import OrdinalFit
-from mitables.plots import comparisons, diagnostics, effects, estimates, features, shading
+from mitables.plots import comparisons, diagnostics, effects, estimates, features, measures, shading
 from mitables.plots.canvas import Canvas
 from mitables.results import Result
 from mitables.selection.pairs.result import Pairs
@@ -30,6 +31,7 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
     Table: {"mosaic": shading.of_table},
     MITest: {"mosaic": shading.of_test},
     TwoStepTest: {"strata": effects.strata, "mosaic": shading.of_two_step},
+    Association: {"measures": measures.measures},
     Power: {"power": effects.power},
     LoglinearFit: {
         "mosaic": shading.of_fit,

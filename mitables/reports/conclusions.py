@@ -3,6 +3,7 @@
 from functools import singledispatch
 
 from mitables.association.identity import Identity
+from mitables.association.measures.result import Association
 from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
 from mitables.binning.bins import Bins
@@ -34,8 +35,8 @@ def _of_test(test: MITest) -> str:
 
 
 @conclusion.register
-def _of_two_step(test: TwoStepTest) -> str:
-    return test._in_words()
+def _of_own_words(result: TwoStepTest | Association) -> str:
+    return result._in_words()
 
 
 @conclusion.register

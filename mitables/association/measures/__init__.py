@@ -1,0 +1,1 @@
+"""How strongly two variables are associated: measures, their intervals, and tests."""

@@ -1,0 +1,87 @@
+"""The result of `association`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mitables.association.measures import words
+from mitables.association.measures.catalogue import MEASURES, Estimates
+from mitables.association.measures.crossing import Crossing
+from mitables.association.measures.hypotheses import Outcome
+from mitables.association.measures.pooled import POOLED
+from mitables.data.source import Origin
+from mitables.results import Result
+from mitables.summary import Summary
+from mitables.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Association(Result):
+    """What `association` returns: measures in `tidy()`, and tests in `tests`."""
+
+    level: float
+    alternative: str
+    _crossing: Crossing
+    _outcomes: tuple[Outcome, ...]
+
+    @property
+    def n(self) -> float:
+        return self._crossing.triple.cells.n
+
+    @property
+    def origin(self) -> Origin:
+        return self._crossing.triple.cells.origin
+
+    @property
+    def table(self) -> Table:
+        return Table(self._crossing.triple.cells)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """A row for each test, over all the strata, with the `method` behind its p-value."""
+        return pd.DataFrame(self._outcomes).astype({"df": "Int64"})
+
+    def tidy(self) -> pd.DataFrame:
+        """A row for each measure. The `std_error` of a ratio is that of its log.
+
+        With strata, the column `stratum` says whose a row is, or that it is "pooled".
+        """
+        return self._measures.copy()
+
+    def summary(self) -> Summary:
+        return words.summarise(self._crossing, self._measures, self.tests, self.level)
+
+    def __repr__(self) -> str:
+        figures = words.headline(self._crossing, self._measures, self.level)
+        return f"<Association of {words.subject(self._crossing)}: {figures}>"
+
+    def _in_words(self) -> str:
+        return words.conclusion(self._crossing, self._measures, self.tests, self.level)
+
+    @cached_property
+    def _measures(self) -> pd.DataFrame:
+        crossing = self._crossing
+        frames = []
+        for term, counts in crossing.tables.items():
+            distinct, copies = np.unique(counts, axis=0, return_inverse=True)
+            found = MEASURES[term].of(distinct, self.level, crossing.are_cases)
+            frames.append(_rows(term, found).iloc[copies.ravel()])
+        if not crossing.is_stratified:
+            return pd.concat(frames, ignore_index=True)
+        labels = crossing.stratum_labels
+        frames = [frame.assign(stratum=labels) for frame in frames]
+        pooled = [self._pooled(term) for term in POOLED if crossing.is_fourfold]
+        rows = pd.concat(pooled + frames, ignore_index=True)
+        return rows[["term", "stratum", *Estimates._fields]]
+
+    def _pooled(self, term: str) -> pd.DataFrame:
+        found = POOLED[term](self._crossing.counts[None], self.level)
+        if not self._crossing.are_cases:
+            found = Estimates.alone(found.estimate)
+        return _rows(term, found).assign(stratum=words.POOLED)
+
+
+def _rows(term: str, found: Estimates) -> pd.DataFrame:
+    return pd.DataFrame({"term": term, **found._asdict()})
