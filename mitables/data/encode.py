@@ -118,9 +118,11 @@ def encode_cases(
         return source, encoded
     if na == "raise":
         column, rows = next(iter(gaps.items()))
+        missing = counted(rows.sum() // source.copies, "missing value")
+        keeping = "" if column in columns[:required] else ', or na="level" to keep them as a level'
         raise DataError(
-            f"Column {source.names.labels[column]!r} has {counted(rows.sum(), 'missing value')}. "
-            'Pass na="drop" to leave those rows out, or na="level" to keep them as a level.'
+            f"Column {source.names.labels[column]!r} has {missing}. "
+            f'Pass na="drop" to leave those rows out{keeping}.'
         )
     source = source.drop(np.any(list(gaps.values()), axis=0), list(gaps))
     return source, encode(source, columns, as_levels)

@@ -8,7 +8,6 @@ import numpy as np
 
 from mitables.data.scale import Scale
 from mitables.errors import DataError
-from mitables.formula.names import quote
 from mitables.kernels.jit import Array
 
 
@@ -33,8 +32,7 @@ class Response:
         if scale.size < 2:
             raise DataError(
                 f"The response {self.name!r} has one class only, {scale.levels[0]!r}, so there is "
-                f"nothing to explain. Check the rows, and that {quote(self.name)} is the right "
-                "column."
+                f"nothing to explain. Check the rows, and that it is the right column."
             )
         if has_cases.all():
             return self

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from mitables.design.design import Design
-from mitables.errors import FormulaError
+from mitables.errors import FormulaError, listing
 from mitables.formula.expressions import Variable
 from mitables.formula.formula import Formula, Grammar, Left
 from mitables.formula.names import Names
@@ -70,6 +70,15 @@ class RightSide:
         parts = [":".join(term) for term in self.terms]
         parts += [f"offset({offset})" for offset in self.offsets]
         return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+
+    def check_includes(self, lower: "RightSide") -> None:
+        own = set(map(frozenset, self.terms))
+        if absent := [":".join(term) for term in lower.terms if frozenset(term) not in own]:
+            change = " + ".join([". ~ .", *absent])
+            raise FormulaError(
+                f"lower has {listing(absent)}, which the model lacks. Start from "
+                f"model.update({change!r}), or shorten lower."
+            )
 
     def edited(self, change: Syntax, columns: Sequence[Hashable]) -> "RightSide":
         """As R's `update` has it, a side with no dot keeps nothing, not even an offset."""

@@ -263,12 +263,12 @@ class RegressionFit(Buildable):
         sample, present = self._sample, RightSide.of(self._design)
         upper = present if scope.upper is None else revision.edited(sample, scope.upper)
         lower = revision.edited(sample, "~ 1" if scope.lower is None else scope.lower)
-        kept = tuple(term for term in lower.terms if set(term) <= set(present.factors))
+        present.check_includes(lower)
         model = self._submodel()
         if (wider := revision.widened(self._call, sample, upper)) is not sample:
             design = wider.design.with_terms(wider.places(present))
             model = Submodel(wider, self._family, design, wider.maximum(design, self._family))
-        model = replace(model, kept=wider.places(replace(lower, terms=kept)))
+        model = replace(model, kept=wider.places(lower))
         if scope.upper is None and scope.direction == "forward":
             return model
         return replace(model, offered=wider.places(replace(upper, intercept=False)))

@@ -13,6 +13,7 @@ from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.errors import FormulaError
 from mitables.formula.formula import Grammar, Left
+from mitables.formula.syntax import Call, parse
 from mitables.results import recorded
 from mitables.tables.cells import Cells, count_cells
 from mitables.tables.table import Table
@@ -32,6 +33,7 @@ def xtabs(
 ) -> Table:
     """Cross-tabulate cases, as `"~ a + b"`, or counts, as `"Freq ~ a + b"`.
 
+    Counts in several columns, as `"cbind(yes, no) ~ a"`, become the last dimension.
     `na` is `"drop"`, `"level"` or `"raise"`. `bins` cuts continuous columns: a number of
     quantile bins, a list of cut points, or a dict of these by column. With a `survey`, the cells
     are sums of its weights.
@@ -40,8 +42,11 @@ def xtabs(
     >>> mt.xtabs("Freq ~ Sex + Survived", mt.datasets.load("titanic")).to_numpy().tolist()
     [[1364, 367], [126, 344]]
     """
-    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins, survey=survey)
-    cells = tabulate(dataset, dataset.query.right)
+    left = parse(formula).left
+    is_bound = isinstance(left, Call) and left.function == "cbind"
+    grammar = GRAMMAR._replace(left=Left.RESPONSE) if is_bound else GRAMMAR
+    dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins, survey=survey)
+    cells = tabulate(dataset, [*dataset.query.right, *dataset.query.left])
     if (unit := cells.origin.mean_weight) is not None:
         origin = replace(cells.origin, mean_weight=None)
         cells = replace(cells, counts=cells.counts * unit, origin=origin)

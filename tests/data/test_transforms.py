@@ -184,3 +184,16 @@ def test_an_offset_counts_once_and_is_not_subtracted_by_a_minus():
     assert mt.logit(f"{formula} + offset(dose)", DOSES).loglik == mt.logit(formula, DOSES).loglik
     with pytest.raises(mt.FormulaError, match=r"offset\(-x\)"):
         mt.logit("cbind(events, n - events) ~ 1 - offset(dose)", DOSES)
+
+
+def test_xtabs_makes_a_dimension_of_bound_counts():
+    data = DOSES.assign(others=DOSES.n - DOSES.events)
+    table = mt.xtabs("cbind(events, others) ~ dose", data)
+    assert table.levels["cbind(events, others)"] == ["others", "events"]
+    assert table.to_numpy().tolist() == [[18, 2], [14, 6], [9, 11], [4, 16]]
+
+
+def test_a_missing_count_is_one_missing_value():
+    data = DOSES.assign(events=[2, None, 11, 16])
+    with pytest.raises(mt.DataError, match=r"1 missing value\. .* those rows out\.$"):
+        mt.logit("cbind(events, n - events) ~ dose", data, na="raise")

@@ -199,3 +199,10 @@ def test_summaries_do_not_mislead():
     assert "ologit" not in str(curved.summary())
     failing = mt.logit("Admit ~ Gender", mt.datasets.load("ucb")).update("~ . + Dept")
     assert "does not fit" in failing.summary().blocks[0]
+
+
+def test_a_lower_bound_must_be_within_the_model():
+    model = mt.logit("Admit ~ Dept", mt.datasets.load("ucb"))
+    with pytest.raises(mt.FormulaError, match="lower has 'Gender'"):
+        model.step(lower="~ Gender")
+    assert model.update(". ~ . + Gender").step(lower="~ Gender").terms == [("Dept",), ("Gender",)]
