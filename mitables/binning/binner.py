@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mitables.binning.rules import SUPERVISED, Binning, chaid_levels
-from mitables.binning.sorted_column import Response, SortedColumn
+from mitables.binning.sorted_column import SortedColumn, WeightedClasses
 from mitables.data.column import continuous_error
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
@@ -36,7 +36,7 @@ def check_bins(bins: Any) -> None:
             fixed_intervals("a column", np.empty(0), None, rule)
 
 
-def read_response(name: Hashable, encoded: Encoded, weights: Array | None) -> Response:
+def read_response(name: Hashable, encoded: Encoded, weights: Array | None) -> WeightedClasses:
     """The response is the first encoded column."""
     scale = encoded.scales[0]
     if scale is None:
@@ -47,14 +47,14 @@ def read_response(name: Hashable, encoded: Encoded, weights: Array | None) -> Re
             f"The response {name!r} has one class only, {scale.levels[classes[0]]!r}, so there is "
             f"nothing to explain. Check the rows, and that {quote(name)} is the right column."
         )
-    return Response(classes, scale.size, weights)
+    return WeightedClasses(classes, scale.size, weights)
 
 
 def bin_columns(
     encoded: Encoded,
     names: Sequence[Hashable],
     rules: Mapping[int, Any],
-    response: Response,
+    response: WeightedClasses,
     *,
     advance: Callable[[int], None] = lambda _: None,
 ) -> dict[int, Binned]:

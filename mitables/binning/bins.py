@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mitables.binning.binner import METHODS, Binned, bin_columns, check_bins, read_response
-from mitables.binning.sorted_column import Response
+from mitables.binning.sorted_column import WeightedClasses
 from mitables.data.decode import decode
 from mitables.data.derive import with_derived
 from mitables.data.encode import encode
@@ -161,7 +161,7 @@ def discretize(
     elif any(isinstance(rule, str) and rule in ("chaid", "mdlp") for rule in rules.values()):
         raise FormulaError(f'CHAID and MDLP need a response, as in "y ~ .", not {formula!r}.')
     else:
-        response = Response(np.zeros(source.length, np.uint8), 1, source.weights)
+        response = WeightedClasses(np.zeros(source.length, np.uint8), 1, source.weights)
     binned = {names[j]: b for j, b in bin_columns(encoded, names, rules, response).items()}
     if not lead:
         return Bins._of(source.n, source.origin, None, (), binned, dataset.derived)

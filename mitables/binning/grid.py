@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from mitables.binning.sorted_column import Response
+from mitables.binning.sorted_column import WeightedClasses
 from mitables.data.scale import Scale
 from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array
@@ -29,7 +29,7 @@ class Grid:
         return _code(numbers, self.cuts)
 
 
-def on_grid(numbers: Array, response: Response) -> tuple[Array, Scale]:
+def on_grid(numbers: Array, response: WeightedClasses) -> tuple[Array, Scale]:
     """The codes, and a scale whose scores are the bins' mean values."""
     cuts = _quantile_cuts(numbers, response.weights)
     codes = _code(numbers, cuts)
@@ -93,7 +93,9 @@ def _jumps(counts: Array) -> list[int]:
     return jumps
 
 
-def _exact_cut(numbers: Array, codes: Array, response: Response, counts: Array, at: int) -> float:
+def _exact_cut(
+    numbers: Array, codes: Array, response: WeightedClasses, counts: Array, at: int
+) -> float:
     """The likeliest place for the jump, among the rows of the bins around it."""
     first, last = max(at - WINDOW, 0), min(at + WINDOW, len(counts) - 2)
     below, above = counts[first:at].sum(axis=0) + 0.5, counts[at + 1 : last + 1].sum(axis=0) + 0.5

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitables.binning.sorted_column import Response, SortedColumn
+from mitables.binning.sorted_column import SortedColumn, WeightedClasses
 from mitables.data.column import MOST_NUMERIC_LEVELS
 from mitables.data.groups import Groups
 from mitables.data.intervals import DEFAULT_QUANTILES, Intervals
@@ -40,7 +40,7 @@ def mdlp(column: SortedColumn) -> Binning:
     return Binning("mdlp", intervals, math.log(math.comb(column.breaks.size, breaks.size)))
 
 
-def _mdlp_breaks(values: Array, response: Response, price: float) -> Array:
+def _mdlp_breaks(values: Array, response: WeightedClasses, price: float) -> Array:
     cut = np.zeros(values.size, bool)
     weights = np.ones(cut.size) if response.weights is None else response.weights.astype(float)
     table = n_log_n_table(cut.size + 1 if response.weights is None else 0)

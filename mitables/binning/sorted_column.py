@@ -11,7 +11,7 @@ from mitables.tables.cells import sum_by
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
+class WeightedClasses:
     classes: Array
     width: int
     weights: Array | None
@@ -21,9 +21,9 @@ class Response:
         keys = codes.astype(np.int64) * self.width + self.classes
         return sum_by(keys, self.weights, size * self.width).reshape(size, self.width)
 
-    def take(self, rows: Array) -> "Response":
+    def take(self, rows: Array) -> "WeightedClasses":
         weights = None if self.weights is None else self.weights[rows]
-        return Response(self.classes[rows], self.width, weights)
+        return WeightedClasses(self.classes[rows], self.width, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +31,11 @@ class SortedColumn:
     """The known values. A *break* is the position of the first row after a cut."""
 
     values: Array
-    response: Response
+    response: WeightedClasses
     missing: Array  # the class counts where the value is missing
 
     @classmethod
-    def of(cls, numbers: Array, response: Response) -> "SortedColumn":
+    def of(cls, numbers: Array, response: WeightedClasses) -> "SortedColumn":
         unknown = np.isnan(numbers)
         if unknown.any():  # sorting is several times slower with NaN
             known = np.flatnonzero(~unknown)

@@ -26,7 +26,7 @@ from mitables.tables.cells import number_rows
 CHANCE_COPIES = 1e-3  # when fewer equal pairs of rows are expected, those found are duplicates
 
 
-class Chosen(NamedTuple):
+class BinnedColumns(NamedTuple):
     columns: list[int]
     rules: Mapping[Hashable, Any]  # the bins of those that have any, by name
 
@@ -111,15 +111,15 @@ class Cases:
                 "others have too few cases or lie in too few groups. More are needed."
             )
 
-    def select(self, training: Array, method: Method, settings: Settings) -> Chosen:
+    def select(self, training: Array, method: Method, settings: Settings) -> BinnedColumns:
         """Bin and select on the marked rows alone."""
         plan = self.plan._replace(default_bins=method.default_bins)
         dataset = self.dataset.take(np.flatnonzero(training))
         prepared = prepare(plan, dataset, settings, method.reads_numbers)
         selected = method.select(prepared.problem).selected
         if method.reads_numbers and plan.bins is None:
-            return Chosen(selected, {})
-        return Chosen(selected, prepared.keep([RESPONSE, *self.held, *selected]).bins.rules)
+            return BinnedColumns(selected, {})
+        return BinnedColumns(selected, prepared.keep([RESPONSE, *self.held, *selected]).bins.rules)
 
 
 def _group_labels(groups: Any, source: Source) -> Coded:

@@ -15,9 +15,9 @@ from mitables.formula.functions import (
 from mitables.formula.names import Names, quote
 from mitables.formula.syntax import (
     COMPARISONS,
-    Call,
     Chain,
     Dot,
+    FunctionCall,
     Literal,
     Name,
     Node,
@@ -53,7 +53,7 @@ class Binder:
     def bind(self, node: Node) -> Expression:
         """The expression of a whole factor, in which alone a basis may stand."""
         self._operators = 0
-        return self._call(node) if isinstance(node, Call) else self._expression(node)
+        return self._call(node) if isinstance(node, FunctionCall) else self._expression(node)
 
     def _expression(self, node: Node) -> Expression:
         match node:
@@ -73,7 +73,7 @@ class Binder:
                 )
             case Chain():
                 return self._chain(node)
-        assert isinstance(node, Call)
+        assert isinstance(node, FunctionCall)
         if SPELLINGS.get(node.function, node.function) in _WHOLE_TERMS:
             raise self.error(
                 node, f"{node.function}() makes a whole term, so it must be outermost."
@@ -101,11 +101,11 @@ class Binder:
                 result = Transform(function, (result, self._expression(operand)))
         return result
 
-    def _call(self, node: Call) -> Expression:
+    def _call(self, node: FunctionCall) -> Expression:
         if str(node) in self._names:  # as in a table that this very term was tabulated into
             return Column(self._names.labels[self._names.position(str(node))])
         match node:
-            case Call(_, "Q", ((None, Literal(start, str(name))),)):
+            case FunctionCall(_, "Q", ((None, Literal(start, str(name))),)):
                 return Column(self._names.labels[self.position(Name(start, name))])
         function = SPELLINGS.get(node.function, node.function)
         if function not in SIGNATURES:
@@ -119,7 +119,7 @@ class Binder:
         return _one_spelling(Transform(function, operands).with_options(**options))
 
     def _arguments(
-        self, node: Call, function: str
+        self, node: FunctionCall, function: str
     ) -> tuple[tuple[Expression, ...], dict[str, Any]]:
         signature = SIGNATURES[function]
         operand_names = ["x", "y"][: signature.operands]
@@ -144,9 +144,9 @@ class Binder:
     def _baseline(self, contrast: Node) -> dict[str, Any]:
         """The reference level of patsy's `Treatment`, if it names one."""
         match contrast:
-            case Name(_, "Treatment") | Call(_, "Treatment", ()):
+            case Name(_, "Treatment") | FunctionCall(_, "Treatment", ()):
                 return {}
-            case Call(_, "Treatment", ((None | "reference", level),)):
+            case FunctionCall(_, "Treatment", ((None | "reference", level),)):
                 if not isinstance(reference := self._constant(level), tuple):
                     return {"ref": reference}
         raise self.error(contrast, 'The only contrast is Treatment, as C(x, Treatment("b")).')
@@ -161,7 +161,7 @@ class Binder:
                 return self._constant(operand)
             case Prefixed(_, "-", operand) if type(value := self._constant(operand)) is float:
                 return -value
-            case Call(_, "c", arguments):
+            case FunctionCall(_, "c", arguments):
                 items = [self._constant(item) for _, item in arguments]
                 return tuple(v for i in items for v in (i if isinstance(i, tuple) else (i,)))
             case Chain(_, Literal(_, float(low)), ((":", Literal(_, float(high))),)):

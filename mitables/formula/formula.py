@@ -10,7 +10,7 @@ from mitables.formula.binding import Binder
 from mitables.formula.expressions import Column, Expression, Transform, Variable, columns_in
 from mitables.formula.functions import BASES, TABLE_FUNCTIONS
 from mitables.formula.names import Names
-from mitables.formula.syntax import Call, Chain, Dot, Name, Node, Syntax
+from mitables.formula.syntax import Chain, Dot, FunctionCall, Name, Node, Syntax
 from mitables.formula.terms import Algebra, Factor, Leaf, Term, leaves, signed_leaves
 
 
@@ -139,7 +139,11 @@ class _Resolver:
         node, wanted = self._syntax.left, self._grammar.left
         if wanted is Left.COUNTS or (node is None and wanted is Left.OPTIONAL_RESPONSE):
             return Side([])
-        if isinstance(node, Call) and node.function == "cbind" and str(node) not in self._names:
+        if (
+            isinstance(node, FunctionCall)
+            and node.function == "cbind"
+            and str(node) not in self._names
+        ):
             return self._bound_counts(node)
         is_sum = isinstance(node, Chain) and node.rest[0][0] in ("+", "-", "*", ":")
         if isinstance(node, Chain) and not is_sum:  # R reads `y > 3 ~ x` without an I()
@@ -153,7 +157,7 @@ class _Resolver:
             )
         return side
 
-    def _bound_counts(self, node: Call) -> Side:
+    def _bound_counts(self, node: FunctionCall) -> Side:
         """Of two columns the first is the event, as in `glm`; of more it is the baseline."""
         operands = [operand for _, operand in node.arguments]
         if len(operands) == 2:
@@ -164,7 +168,7 @@ class _Resolver:
         parts = tuple(self._binder.bind(each) for each in operands)
         return Side([self._position(node, Transform("cbind", parts))])
 
-    def _offset(self, node: Call) -> int:
+    def _offset(self, node: FunctionCall) -> int:
         if not self._grammar.offset:
             raise self._binder.error(node, f"{self._grammar.function} takes no offset.")
         call = self._binder.bind(node)
@@ -221,7 +225,7 @@ class _Resolver:
                         found.setdefault(self._names.position(name), factor)
         return found
 
-    def _factor(self, node: Name | Call) -> Factor:
+    def _factor(self, node: Name | FunctionCall) -> Factor:
         if isinstance(node, Name):
             position = self._binder.position(node)
             self._named.add(position)
@@ -270,8 +274,8 @@ class _Resolver:
         return [*self._names.labels, *(each.name for each in self._derived.values())][position]
 
 
-def _is_offset(leaf: Node) -> TypeGuard[Call]:
-    return isinstance(leaf, Call) and leaf.function == "offset"
+def _is_offset(leaf: Node) -> TypeGuard[FunctionCall]:
+    return isinstance(leaf, FunctionCall) and leaf.function == "offset"
 
 
 def _summands(node: Node) -> list[tuple[str, Node]] | None:

@@ -54,7 +54,7 @@ class Literal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     start: int
     function: str
     arguments: tuple[tuple[str | None, "Node"], ...]  # each with its keyword, if it has one
@@ -89,7 +89,7 @@ class Chain:
         return f"{self.first}{''.join(joined)}"
 
 
-Node: TypeAlias = Name | Dot | Literal | Call | Prefixed | Chain
+Node: TypeAlias = Name | Dot | Literal | FunctionCall | Prefixed | Chain
 
 
 class Syntax(NamedTuple):
@@ -214,12 +214,12 @@ class _Parser:
             return Name(token.start, re.sub(r"\\([`\\])", r"\1", token.text[1:-1]))
         if token.kind == "name":
             if self._next.text == "(":
-                return Call(token.start, token.text, self._arguments(self._take()))
+                return FunctionCall(token.start, token.text, self._arguments(self._take()))
             return Name(token.start, token.text)
         if token.text == ".":
             return Dot(token.start)
         if token.text == "[":
-            return Call(token.start, "c", self._arguments(token))
+            return FunctionCall(token.start, "c", self._arguments(token))
         if token.text == "(":
             inner = self._expression()
             self._expect(")", token)

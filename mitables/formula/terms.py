@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 from mitables.errors import FormulaError
 from mitables.formula.expressions import Options
 from mitables.formula.syntax import (
-    Call,
     Chain,
     Dot,
+    FunctionCall,
     Literal,
     Name,
     Node,
@@ -32,7 +32,7 @@ class Factor(NamedTuple):
 
 Term: TypeAlias = tuple[Factor, ...]
 Terms: TypeAlias = dict[frozenset[Factor], Term]  # in order of appearance; a:b is b:a
-Leaf: TypeAlias = Name | Call | Dot
+Leaf: TypeAlias = Name | FunctionCall | Dot
 
 
 class Algebra:
@@ -49,7 +49,7 @@ class Algebra:
 
     def _expand(self, node: Node, adding: bool) -> Terms:
         match node:
-            case Name() | Call() | Dot():
+            case Name() | FunctionCall() | Dot():
                 return _keyed((factor,) for factor in self._factors_of(node))
             case Literal(_, 0.0 | 1.0 as value):
                 self.intercept = bool(value) == adding
@@ -150,7 +150,7 @@ def _together(terms: Terms) -> Terms:
 
 def signed_leaves(node: Node, is_added: bool = True) -> Iterator[tuple[Leaf, bool]]:
     """The names, calls and dots of a side, each with whether it is added or taken out."""
-    if isinstance(node, Name | Call | Dot):
+    if isinstance(node, Name | FunctionCall | Dot):
         yield node, is_added
     elif isinstance(node, Prefixed):
         yield from signed_leaves(node.operand, is_added != (node.operator == "-"))
@@ -173,7 +173,7 @@ def used_names(syntax: Syntax) -> set[str]:
 def _names_in(leaf: Leaf) -> Iterator[str]:
     if isinstance(leaf, Name):
         yield leaf.text
-    elif isinstance(leaf, Call):
+    elif isinstance(leaf, FunctionCall):
         for _, argument in leaf.arguments:
             for inner in leaves(argument):
                 yield from _names_in(inner)

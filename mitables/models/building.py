@@ -1,5 +1,6 @@
 """From one model to another, for every family: single changes, sequences and the search."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
@@ -28,8 +29,20 @@ class Figures(NamedTuple):
     bic: float
 
 
+class Step(NamedTuple):
+    """One change of a search, and the figures of the model that it leaves."""
+
+    action: str
+    term: str
+    deviance: float
+    df: int
+    residual_deviance: float
+    residual_df: float
+    aic: float
+    bic: float
+
+
 TEST_COLUMNS = ["term", *ModelTest._fields, *Figures._fields]
-STEP_COLUMNS = ["action", "term", "deviance", "df", *Figures._fields]
 
 
 class Scope(NamedTuple):
@@ -38,6 +51,14 @@ class Scope(NamedTuple):
     lower: str | None = None
     upper: str | None = None
     direction: str = "both"
+
+
+class Gain(NamedTuple):
+    """How good a change is. It helps if `worth` is positive, and the rest break ties."""
+
+    worth: float
+    evidence: float = 0.0
+    size: float = 0.0
 
 
 class Candidate(ABC, Generic[T]):
@@ -83,13 +104,13 @@ class Candidate(ABC, Generic[T]):
 class Buildable(Result, ABC):
     """A fit whose terms can be tested, dropped and added."""
 
-    _steps: tuple[tuple[Any, ...], ...]
+    _steps: tuple[Step, ...]
 
     @abstractmethod
     def _candidate(self, scope: Scope) -> Candidate[Any]: ...
 
     @abstractmethod
-    def _reached(self, found: Any, steps: tuple[tuple[Any, ...], ...]) -> Self:
+    def _reached(self, found: Any, steps: tuple[Step, ...]) -> Self:
         """The fit of a candidate."""
 
     def drop1(self) -> pd.DataFrame:
@@ -127,7 +148,7 @@ class Buildable(Result, ABC):
     @property
     def steps(self) -> pd.DataFrame:
         """The changes by which `step` reached this model."""
-        return pd.DataFrame(list(self._steps), columns=STEP_COLUMNS)
+        return pd.DataFrame(list(self._steps), columns=list(Step._fields))
 
 
 def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
@@ -163,32 +184,36 @@ def _single_changes(model: Candidate[T], terms: Sequence[T]) -> pd.DataFrame:
 
 def _search(
     model: Candidate[T], criterion: str, direction: str, alpha: float
-) -> tuple[Candidate[T], tuple[tuple[Any, ...], ...]]:
+) -> tuple[Candidate[T], tuple[Step, ...]]:
     """Make the best single change until none is an improvement. No model is visited twice."""
 
-    def gain(other: Candidate[T], term: T) -> tuple[float, ...]:
+    def gain(other: Candidate[T], term: T) -> Gain:
         if criterion != "lrt":
             fall = getattr(model.figures, criterion) - getattr(other.figures, criterion)
-            return (round(fall, 8),)
+            return Gain(round(fall, 8))
         test = _test(model, other, term)
         if term in model:  # deletions come before entries
-            return (2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)
-        return (1.0 * (test.pvalue <= alpha), -test.pvalue, test.deviance / max(test.df, 1))
+            return Gain(2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)
+        return Gain(1.0 * (test.pvalue <= alpha), -test.pvalue, test.deviance / max(test.df, 1))
 
     seen = {model.key}
-    steps: list[tuple[Any, ...]] = []
+    steps: list[Step] = []
     while True:
         terms = [] if direction == "forward" else model.droppable()
         if direction != "backward":
             terms += model.addable()
-        changes = ((model.changed(term), term) for term in terms)
-        scored = ((gain(other, t), other, t) for other, t in changes if other.key not in seen)
-        best = max(scored, key=lambda candidate: candidate[0], default=None)
-        if best is None or best[0][0] <= 0:
+        best = Gain(0.0, math.inf)  # only a positive worth beats this
+        chosen = None
+        for term in terms:
+            other = model.changed(term)
+            if other.key not in seen and (found := gain(other, term)) > best:
+                best = found
+                chosen = other, term
+        if chosen is None:
             return model, tuple(steps)
-        _, other, term = best
+        other, term = chosen
         action = "drop" if term in model else "add"
         test = _test(model, other, term, quick=True)
-        steps.append((action, model.label(term), test.deviance, test.df, *other.figures))
+        steps.append(Step(action, model.label(term), test.deviance, test.df, *other.figures))
         seen.add(other.key)
         model = other

@@ -18,7 +18,7 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas, spans
 from mitables.models import revision
-from mitables.models.building import Buildable, Scope
+from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
 from mitables.models.editing import RightSide
 from mitables.models.likelihood import Likelihood, Point
@@ -46,7 +46,7 @@ class RegressionFit(Buildable):
     _maximum: Maximum  # with no penalty
     _point: Point  # where the estimates are
     after_selection: bool = False
-    _steps: tuple[tuple[Any, ...], ...] = ()
+    _steps: tuple[Step, ...] = ()
 
     @classmethod
     @abstractmethod
@@ -273,6 +273,6 @@ class RegressionFit(Buildable):
             return model
         return replace(model, offered=wider.places(replace(upper, intercept=False)))
 
-    def _reached(self, found: Submodel, steps: tuple[tuple[Any, ...], ...]) -> Self:
+    def _reached(self, found: Submodel, steps: tuple[Step, ...]) -> Self:
         call, sample = revision.narrowed(self._call, found.sample, found.design.terms)
         return replace(self._of(call, sample, after_selection=True), _steps=steps)

@@ -68,7 +68,7 @@ def _direction(axis: int) -> int:
 
 
 @dataclass(frozen=True)
-class Side:
+class Edge:
     """The labels of one of the first four variables: left, top, right and bottom in turn."""
 
     axis: int
@@ -79,7 +79,7 @@ class Side:
     repeated: bool  # in each level of the variable opposite, or else only in the largest
 
     @classmethod
-    def of(cls, table: Table, axis: int, extent: tuple[float, float], size: float) -> "Side":
+    def of(cls, table: Table, axis: int, extent: tuple[float, float], size: float) -> "Edge":
         name, levels = list(table.levels.items())[axis]
         along = _direction(axis)
         letters = int(np.clip(extent[1 - along] / size / 3, 8, 20))
@@ -182,7 +182,7 @@ def draw_mosaic(canvas: Canvas, table: Table, residuals: Array, title: str, key:
     key_width = 9 * size
 
     sides = [
-        Side.of(table, axis, (width - key_width, height), size) for axis in range(4)[: counts.ndim]
+        Edge.of(table, axis, (width - key_width, height), size) for axis in range(4)[: counts.ndim]
     ]
     left, top, right, bottom = [*(side.depth for side in sides), 4, 4, 4][:4]
     if further := list(table.levels.items())[4:]:

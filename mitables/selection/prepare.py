@@ -8,7 +8,7 @@ import numpy as np
 from mitables.binning.binner import THREADED_ROWS, Binned, bin_columns, read_response
 from mitables.binning.bins import Bins
 from mitables.binning.grid import on_grid
-from mitables.binning.sorted_column import Response
+from mitables.binning.sorted_column import WeightedClasses
 from mitables.data.column import MOST_NUMERIC_LEVELS
 from mitables.data.dataset import Dataset
 from mitables.data.encode import Encoded
@@ -41,7 +41,7 @@ class Prepared:
     keep: Callable[[list[int]], Kept]  # given the columns that are to be kept
 
 
-def settle_response(plan: Plan, dataset: Dataset) -> Response:
+def settle_response(plan: Plan, dataset: Dataset) -> WeightedClasses:
     """Cut the response if it is continuous or `bins` names it, and check that it has classes to tell apart."""
     name, encoded = dataset.names[RESPONSE], dataset.encoded
     scale = encoded.scales[RESPONSE]
@@ -158,7 +158,9 @@ def kept(
     return Kept(variables, rows, cells, bins, problem.is_ordered, frozenset(asked_for))
 
 
-def _put_on_grids(encoded: Encoded, response: Response, advance: Callable[[int], None]) -> None:
+def _put_on_grids(
+    encoded: Encoded, response: WeightedClasses, advance: Callable[[int], None]
+) -> None:
     def put(j: int) -> None:
         encoded.put(j, *on_grid(encoded.continuous[j], response))
         advance(1)

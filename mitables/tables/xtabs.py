@@ -13,7 +13,7 @@ from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.errors import FormulaError
 from mitables.formula.formula import Grammar, Left
-from mitables.formula.syntax import Call, parse
+from mitables.formula.syntax import FunctionCall, parse
 from mitables.results import recorded
 from mitables.tables.cells import Cells, count_cells
 from mitables.tables.table import Table
@@ -43,7 +43,7 @@ def xtabs(
     [[1364, 367], [126, 344]]
     """
     left = parse(formula).left
-    is_bound = isinstance(left, Call) and left.function == "cbind"
+    is_bound = isinstance(left, FunctionCall) and left.function == "cbind"
     grammar = GRAMMAR._replace(left=Left.RESPONSE) if is_bound else GRAMMAR
     dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins, survey=survey)
     cells = tabulate(dataset, [*dataset.query.right, *dataset.query.left])

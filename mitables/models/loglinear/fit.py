@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from mitables.errors import check_choice, check_probability
 from mitables.kernels.jit import Array
-from mitables.models.building import Buildable, Scope
+from mitables.models.building import Buildable, Scope, Step
 from mitables.models.loglinear import building
 from mitables.models.loglinear.coefficients import CODINGS, Coefficients
 from mitables.models.loglinear.estimate import cell_deviances
@@ -41,7 +41,7 @@ class LoglinearFit(Buildable):
     deviance: float
     df: int
     converged: bool
-    _steps: tuple[tuple[Any, ...], ...] = ()
+    _steps: tuple[Step, ...] = ()
 
     @classmethod
     def of(cls, problem: TableModel, method: str, seed: int) -> Self:
@@ -226,7 +226,7 @@ class LoglinearFit(Buildable):
         upper = self._bound(scope.upper)
         return building.TableCandidate(self._problem, self._method, self._seed, lower, upper)
 
-    def _reached(self, found: building.TableCandidate, steps: tuple[tuple[Any, ...], ...]) -> Self:
+    def _reached(self, found: building.TableCandidate, steps: tuple[Step, ...]) -> Self:
         return replace(self.of(found.problem, self._method, self._seed), _steps=steps)
 
     def _bound(self, formula: str | None) -> Hierarchy | None:
