@@ -18,6 +18,7 @@ from mitables.effects import Effects
 from mitables.errors import DataError, FormulaError, MitablesError, MitablesWarning
 from mitables.inference.independence import MITest
 from mitables.models.anova import anova
+from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.read import logit
 from mitables.models.loglinear.fit import LoglinearFit
@@ -44,6 +45,7 @@ __all__ = [
     "Association",
     "Bins",
     "Comparison",
+    "ConditionalFit",
     "DataError",
     "Effects",
     "FormulaError",

@@ -107,7 +107,8 @@ class Query:
     @property
     def categorical(self) -> frozenset[int]:
         formula = self.formula
-        return formula.left.categorical | formula.right.categorical | formula.given.categorical
+        given = formula.given.columns if self.grammar.matches else formula.given.categorical
+        return formula.left.categorical.union(formula.right.categorical, given)
 
     @cached_property
     def transformed(self) -> list[int]:

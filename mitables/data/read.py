@@ -71,6 +71,8 @@ def load(
         source = source.without_empty_rows()
     as_levels = query.categorical.union(partition.as_levels if partition else ())
     required = responses if grammar.needs_response else 0
+    if grammar.matches:
+        required = query.given.stop
     source, encoded = encode_cases(
         source, query.columns, as_levels, na, required, whole=not partition
     )

@@ -34,6 +34,7 @@ class Grammar(NamedTuple):
     takes_shares: bool = False  # a table of proportions
     needs_response: bool = False  # so that its missing values are never a level
     keeps_empty_rows: bool = True  # whose count is zero, for their levels
+    matches: bool = False  # the given variables name strata: any values are levels, but no gap is
     in_data_order: bool = False  # the right side's variables, so that their writing cannot matter
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from mitables.design.aliasing import independent_columns
 from mitables.errors import MitablesError, listing
+from mitables.models.conditional.sample import MatchedSample
 from mitables.models.editing import RightSide
-from mitables.models.likelihood import Likelihood
+from mitables.models.maximum import Family
 from mitables.models.sample import Sample
 from mitables.summary import counted
 from mitables.tables.cells import number_rows
@@ -25,6 +26,8 @@ def check_same_cases(first: Sample, other: Sample, number: int) -> None:
             f"{models} are not on the same rows: one has {counted(first.n, 'case')} and the other "
             f"{counted(other.n, 'case')}. {_remedy(first, other)}"
         )
+    if len({each.given for each in (first, other) if isinstance(each, MatchedSample)}) > 1:
+        raise MitablesError(f"{models} are given different strata. Write the same after each |.")
     if first.classes != other.classes:
         raise MitablesError(
             f"{models} are of different responses: the classes of {first.response.name!r} differ, "
@@ -32,7 +35,7 @@ def check_same_cases(first: Sample, other: Sample, number: int) -> None:
         )
 
 
-def is_nested(smaller: Sample, deviance: float, larger: Sample, family: type[Likelihood]) -> bool:
+def is_nested(smaller: Sample, deviance: float, larger: Sample, family: Family) -> bool:
     """Whether `larger` can fit all that `smaller` can, whose deviance this is."""
     if _are_aligned(smaller, larger):
         return _spans(larger, smaller)

@@ -220,6 +220,13 @@ class RegressionFit(Buildable):
     def _design(self) -> Design:
         return self._sample.design
 
+    @property
+    def _odds_of(self) -> str:
+        """What an odds ratio is of, as a title."""
+        baseline, *events = self.levels
+        event = f" = {events[0]}" if len(events) == 1 else ""
+        return f"{self.response}{event}, against {baseline}"
+
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
         """The rows of `tidy`, of which only the first `most` may be profiled."""

@@ -104,4 +104,4 @@ def _read(sample: Sample, response: str, right: RightSide) -> Sample:
             f"Column {name!r} would be the counts in one model and a variable in the other. Say "
             f"which it is in the first fit, with freq={name!r} or freq=False."
         )
-    return Sample.of(dataset, sample.held)
+    return type(sample).of(dataset, sample.held)

@@ -21,9 +21,8 @@ from mitables.formula.expressions import columns_in
 from mitables.kernels.jit import Array, spans
 from mitables.models.editing import RightSide
 from mitables.models.held import HeldData
-from mitables.models.likelihood import Likelihood
 from mitables.models.logit.likelihood import LogitLikelihood
-from mitables.models.maximum import Maximum
+from mitables.models.maximum import Family, Maximum
 from mitables.tables.cells import number_rows, sum_by
 
 MOST_COEFFICIENTS = 2_000
@@ -151,7 +150,7 @@ class Sample:
         is_each_row = example.size == rows.size and (example[1:] > example[:-1]).all()
         return Patterns(rows if is_each_row else rows.take(example), counts, keys)
 
-    def matrix(self, design: Design, family: type[Likelihood] = LogitLikelihood) -> Array:
+    def matrix(self, design: Design, family: Family = LogitLikelihood) -> Array:
         """Any design of these predictors, on the patterns. It is stored by row, for the fitter."""
         rows = self.patterns.rows
         widths = {term: span.stop - span.start for term, span in design.spans.items()}
@@ -167,9 +166,7 @@ class Sample:
             matrix[batch] = design.matrix(rows.take(batch))
         return matrix
 
-    def maximum(
-        self, design: Design, family: type[Likelihood], near: Maximum | None = None
-    ) -> Maximum:
+    def maximum(self, design: Design, family: Family, near: Maximum | None = None) -> Maximum:
         patterns, matrix = self.patterns, self.matrix(design, family)
         return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
 

@@ -11,8 +11,7 @@ from mitables.formula.expressions import columns_in
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.building import Candidate, Figures, ModelTest
-from mitables.models.likelihood import Likelihood
-from mitables.models.maximum import Maximum
+from mitables.models.maximum import Family, Maximum
 from mitables.models.nesting import is_nested
 from mitables.models.sample import Sample
 
@@ -20,7 +19,7 @@ from mitables.models.sample import Sample
 @dataclass(frozen=True, eq=False)
 class Submodel(Candidate[Places]):
     sample: Sample
-    family: type[Likelihood]
+    family: Family
     design: Design
     maximum: Maximum
     kept: Sequence[Places] = ()  # the terms that may not go

@@ -28,7 +28,7 @@ def summarise(
         lack_of_fit(fit),
         f"Call: {fit.call}\n{reading}\nData: {fit._sample.origin.describe(fit.n)}.",
         "\n".join([*notes, *aliased]),
-        *_coefficients(fit),
+        *coefficient_blocks(fit),
         extra,
         Grid.of(fit.term_tests(), "Likelihood-ratio tests") if fit.terms else None,
         Grid.of(confusion, "Training cases") if has_room else None,
@@ -62,7 +62,7 @@ def lack_of_fit(fit: "RegressionFit") -> str | None:
     )
 
 
-def _coefficients(fit: "RegressionFit") -> list[Grid | str]:
+def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
     design = fit._design
     table = fit._coefficients(1 - LEVEL, profile=False, most=MOST_ROWS)
     if table.empty:
@@ -73,7 +73,7 @@ def _coefficients(fit: "RegressionFit") -> list[Grid | str]:
     if curves := curved_terms(design):
         notes.append(
             f"No odds ratio is given for {in_words(map(design.label, curves))}: the columns of a "
-            "curve cannot change one at a time. predict() traces the curve."
+            "curve cannot change one at a time. contrasts() compares any two values."
         )
     values = zip(design.predictors, fit._sample.patterns.rows.values, strict=True)
     narrow = [

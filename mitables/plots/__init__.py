@@ -16,6 +16,7 @@ from mitables.comparison.stability import Stability
 from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, listing
 from mitables.inference.independence import MITest
+from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.ordinal.fit import OrdinalFit
@@ -41,6 +42,7 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
         "graph": diagnostics.graph,
     },
     LogitFit: {"odds_ratios": effects.odds_ratios},
+    ConditionalFit: {"odds_ratios": effects.odds_ratios},
     OrdinalFit: {"odds_ratios": effects.odds_ratios},
     Effects: {"estimates": estimates.estimates},
     Selection: {

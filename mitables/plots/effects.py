@@ -74,16 +74,11 @@ def odds_ratios(
         return canvas.say(f"The model has no {lacking}.")
     shown = first(ratios.sort_values("pvalue", kind="stable"), top).sort_index()
     labels: Sequence[str] = shown["term"].tolist()
-    baseline, *events = model.levels
     if "event" in shown:
         labels = [f"{shortened(e, 16)}: {t}" for e, t in zip(shown["event"], labels, strict=True)]
-    event = f" = {events[0]}" if len(events) == 1 else ""
-    title, penalty = f"A higher {model.response}", ""
-    if isinstance(model, LogitFit):
-        title = f"{model.response}{event}, against {baseline}"
-        penalty = ", Firth" if model.firth else ""
+    penalty = ", Firth" if isinstance(model, LogitFit) and model.firth else ""
     axis = f"Odds ratio ({100 * level:g}% interval{penalty})"
-    ax = canvas.rows(title, labels, axis, len(ratios))
+    ax = canvas.rows(model._odds_of, labels, axis, len(ratios))
     forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
 
 

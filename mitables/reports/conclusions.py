@@ -10,6 +10,7 @@ from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.inference.independence import MITest
+from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.regression import RegressionFit
 from mitables.selection.pairs.result import Pairs
@@ -69,12 +70,14 @@ def _of_logit(model: RegressionFit) -> str:
     tests = model.term_tests()
     terms = tests["term"][tests["pvalue"] < LEVEL]
     verb = "is" if len(terms) < 2 else "are"
-    return (
-        f"{AT_LEVEL}, {in_words(terms) or 'no term'} {verb} associated with {model.response}, "
-        f"given the other terms. The AUC on the training cases is {model.auc:.3f}."
-        + " The same data chose the terms, so both findings are optimistic."
-        * model.after_selection
-    )
+    words = f"{AT_LEVEL}, {in_words(terms) or 'no term'} {verb} associated with {model.response}, "
+    if isinstance(model, ConditionalFit):
+        words += "given the strata and the other terms."
+    else:
+        words += f"given the other terms. The AUC on the training cases is {model.auc:.3f}."
+    if model.after_selection:
+        words += " The same data chose the terms, so these findings are optimistic."
+    return words
 
 
 @conclusion.register

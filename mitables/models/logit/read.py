@@ -1,6 +1,7 @@
 """`logit`: from a formula to a fitted model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,20 @@ import numpy as np
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.source import Freq
-from mitables.errors import DataError
+from mitables.errors import DataError, MitablesError
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.names import quote
 from mitables.formula.syntax import parse
 from mitables.models.call import Call
+from mitables.models.conditional.fit import ConditionalFit
+from mitables.models.conditional.sample import MatchedSample
 from mitables.models.held import HeldData
 from mitables.models.logit.fit import LogitFit
 from mitables.models.sample import Sample
 from mitables.results import recorded
 
 GRAMMAR = Grammar("logit", Left.RESPONSE, offset=True, needs_response=True)
+MATCHED = GRAMMAR._replace(given=True, matches=True)
 
 
 @recorded
@@ -30,22 +34,30 @@ def logit(
     na: str = "drop",
     freq: Freq = None,
     firth: bool = False,
-) -> LogitFit:
+) -> LogitFit | ConditionalFit:
     """Fit a binary or multinomial logit. The response's first level is the baseline.
 
     Numbers are linear terms, unless written `C(x)` or cut by `bins` (a number of quantile bins, a
     list of cut points, or a dict of these by column). Under separation the fit is by Firth's
-    penalty; `firth=True` asks for that regardless.
+    penalty; `firth=True` asks for that regardless. `"case ~ x | stratum"` is the conditional logit.
 
     >>> import mitables as mt
     >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
     >>> round(model.grouped_deviance, 4), model.grouped_df
     (20.2043, 5)
     """
-    parse(formula)  # so that swapped arguments are named as such
-    held = HeldData.of(data, _read, bins=bins, na=na, freq=freq)
+    given = parse(formula).given  # first, so that swapped arguments are named as such
+    if given is not None and firth:
+        raise MitablesError(
+            "A conditional logit has no Firth penalty. Leave firth out: under separation it gives "
+            "profile limits."
+        )
+    reader = _read if given is None else partial(_read_matched, str(given))
+    held = HeldData.of(data, reader, bins=bins, na=na, freq=freq)
     dataset = held.read(formula)
     call = Call.of(formula, None if bins is None else dataset.bins, na, freq)
+    if given is not None:
+        return ConditionalFit._of(call, MatchedSample.of(dataset, held), after_selection=False)
     return fit_logit(call, Sample.of(dataset, held), firth)
 
 
@@ -61,6 +73,13 @@ def _read(formula: str, data: Any, **options: Any) -> Dataset:
     dataset = read(formula, data, GRAMMAR, **options)
     _refuse_proportions(dataset)
     return dataset
+
+
+def _read_matched(given: str, formula: str, data: Any, **options: Any) -> Dataset:
+    """A changed formula comes without its strata."""
+    if parse(formula).given is None:
+        formula = f"{formula} | {given}"
+    return read(formula, data, MATCHED, **options)
 
 
 def _refuse_proportions(dataset: Dataset) -> None:

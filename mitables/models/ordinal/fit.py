@@ -13,12 +13,11 @@ from mitables.errors import DataError, FormulaError, check_probability
 from mitables.formula.syntax import Literal
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
-from mitables.models.intervals import coefficient_table
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
-from mitables.models.ordinal.separation import OneSided, one_sided
 from mitables.models.regression import RegressionFit
 from mitables.models.sample import Sample
 from mitables.models.summary import separation_in_words, summarise
+from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
 from mitables.summary import Grid, Summary
 
 MOST_LISTED_CLASSES = 8
@@ -64,8 +63,7 @@ class OrdinalFit(RegressionFit):
 
     def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
         """The covariance of `params`, and on request of the thresholds after them."""
-        finite = self._maximum.infinite == 0
-        covariance = np.where(np.outer(finite, finite), self._maximum.covariance, np.nan)
+        covariance = finite_covariance(self._maximum, self._maximum.covariance)
         order = self._order(thresholds)
         return pd.DataFrame(covariance, self._names, self._names).iloc[order, order]
 
@@ -102,6 +100,10 @@ class OrdinalFit(RegressionFit):
         return summarise(self, "Ordinal logit", reading, notes, thresholds)
 
     @property
+    def _odds_of(self) -> str:
+        return f"A higher {self.response}"
+
+    @property
     def _cuts(self) -> int:
         return len(self.levels) - 1
 
@@ -112,27 +114,18 @@ class OrdinalFit(RegressionFit):
 
     @property
     def _limits(self) -> Array:
-        signs = self._maximum.infinite
-        return np.where(signs == 0, self._maximum.coefficients, np.copysign(np.inf, signs))
+        return limits_of(self._maximum)
 
     def _order(self, thresholds: bool) -> list[int]:
         slopes = list(range(self._cuts, len(self._names)))
         return [*slopes, *range(self._cuts)] if thresholds else slopes
 
     def _table(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
-        signs = self._maximum.infinite
-        is_slope = np.arange(signs.size) >= self._cuts
-        is_shown = is_slope.copy()
-        is_shown[self._cuts + (signs.size if most is None else most) :] = False
-        profiled = is_shown & (signs == 0) & profile
-        table = coefficient_table(self._maximum, self._point, level, profiled)
+        is_slope = np.arange(len(self._names)) >= self._cuts
+        shown = np.zeros(is_slope.size, bool)
+        shown[self._cuts :][:most] = True
+        table = unbounded_table(self._maximum, level, shown, profile)
         table.insert(0, "term", self._names)
-        table["estimate"] = self._limits
-        table.loc[signs != 0, ["std_error", *OneSided._fields]] = np.nan
-        for place in np.flatnonzero(is_shown & (signs != 0)).tolist():
-            column = place - self._cuts + 1
-            found = one_sided(self._sample, self._maximum, column, signs[place], level)
-            table.loc[place, list(OneSided._fields)] = list(found)
         table.loc[~is_slope, "pvalue"] = np.nan  # that a threshold is zero is no hypothesis
         return table
 

@@ -1,0 +1,1 @@
+"""The logit given the number of events in each stratum."""
