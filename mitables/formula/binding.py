@@ -1,6 +1,9 @@
 """From syntax to expressions: find each column, and check each call against the closed list."""
 
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from mitables.errors import DataError, FormulaError, listing, suggestion
@@ -23,6 +26,7 @@ from mitables.formula.syntax import (
     Node,
     Prefixed,
     error_at,
+    parse,
 )
 
 MOST_OPERATORS = 100  # in one transform, whose tree is as deep as its sum is long
@@ -168,6 +172,18 @@ class Binder:
                 if 0 <= high - low < MOST_INTERVALS:
                     return tuple(low + step for step in range(int(high - low) + 1))
         raise self.error(node, 'Write this value out, as 3, "text", TRUE or c(1, 2).')
+
+
+@lru_cache(typed=True)
+def as_written(name: Hashable) -> str:
+    """A table's variable in a formula. A transform stays bare, to be read on raw rows too."""
+    with suppress(FormulaError):
+        node = parse(f"~ {name}").right
+        if isinstance(node, FunctionCall) and str(node) == name:
+            function = SPELLINGS.get(node.function, node.function)
+            if function in SIGNATURES and function not in _WHOLE_TERMS:
+                return str(node)
+    return quote(name)
 
 
 def _one_spelling(call: Transform) -> Expression:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import combinations, product
 
 from mitables.errors import FormulaError
-from mitables.formula.names import quote
+from mitables.formula.binding import as_written
 from mitables.formula.terms import Factor, Term
 from mitables.models.loglinear.covariates import covariate_of, has_covariate
 from mitables.models.loglinear.margins import Axes
@@ -33,7 +33,7 @@ def label(term: Term, names: Sequence[Hashable]) -> str:
     def factor_label(factor: Factor) -> str:
         if covariate := covariate_of(factor):
             return covariate.label
-        inside = ", ".join(quote(names[axis]) for axis in factor.columns)
+        inside = ", ".join(as_written(names[axis]) for axis in factor.columns)
         return f"{factor.function}({inside})" if factor.function else inside
 
     return ":".join(map(factor_label, term))

@@ -267,3 +267,11 @@ def test_bad_input_is_named(titanic, formula, options, message):
 def test_a_table_too_large_is_refused(rng):
     with pytest.raises(mt.DataError, match="too large to fit"):
         mt.loglin("~ .^2", pd.DataFrame(rng.integers(0, 4, (100, 20))))
+
+
+def test_a_formula_with_a_derived_dimension_fits_the_raw_rows_again():
+    voters = mt.datasets.load("anes96")
+    fit = mt.loglin("~ vote * cut(age, 2) + I(TVnews > 3)", voters)
+    assert "`" not in fit.formula
+    for data in (voters, fit.table):
+        assert mt.loglin(fit.formula, data).deviance == pytest.approx(fit.deviance)
