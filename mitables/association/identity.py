@@ -1,8 +1,8 @@
 """The orthogonal MI identity: the total information as a sum of Int and Par terms."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -23,11 +23,12 @@ from mitables.tables.xtabs import tabulate
 
 GRAMMAR = Grammar("mi_identity", Left.OPTIONAL_RESPONSE, given=True)
 MOST_VARIABLES = 25
+ORDERS = ("rearranged", "given")
 
 Splitter = Callable[[int, int, frozenset[int]], tuple[MITest, MITest, MITest]]
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     kind: str  # "MI", "Int" or "Par"
     variable: Hashable
     against: Hashable
@@ -52,8 +53,10 @@ class Identity(Result):
     origin: Origin
     _order: tuple[Hashable, ...]
     _given: tuple[Hashable, ...]
-    _parts: tuple[_Part, ...]
+    _parts: tuple[Part, ...]
     after_selection: bool = False
+    from_logits: bool = False  # and not from the joint strata
+    is_rearranged: bool = False  # by the p-values of the Ints
 
     @property
     def order(self) -> list[Hashable]:
@@ -109,23 +112,28 @@ class Identity(Result):
             if len(interactions)
             else "No interaction is significant.",
             f"The table is too sparse to test {in_words(untestable)}." if untestable else None,
+            " ".join(self._notes()),
+        )
+
+    def _notes(self) -> Iterator[str]:
+        if self.from_logits:
+            yield (
+                "The joint strata are too sparse, so the terms are from nested logits, and add up "
+                "to the information in the selection's fit(). Par is a main effect, and Int the "
+                "interactions that the fit has with earlier variables."
+            )
+        yield (
             f"Each Int and its Par are tested at {_half(self.alpha):.4f}, or {self.alpha:g} "
             "between them. A Par is kept with its Int regardless."
-            + " The same data chose the variables, so the p-values are optimistic."
-            * self.after_selection,
         )
+        if self.is_rearranged:
+            yield "The p-values of the Ints allow for the choice of the order."
+        if self.after_selection:
+            yield "The same data chose the variables, so the p-values are optimistic."
 
     def __repr__(self) -> str:
         terms = counted(len(self._parts), "term")
         return f"<Identity of {in_words(self._order, 8)}: G² = {self.deviance:.2f} in {terms}>"
-
-    def _interacts(self, names: Sequence[Hashable]) -> bool:
-        """Whether some significant Int could be due to the interaction of these variables."""
-        return any(
-            part.kept and part.variable in names and set(names) <= {part.variable, *part.given}
-            for part in self._parts
-            if part.kind == "Int"
-        )
 
 
 @recorded
@@ -164,7 +172,7 @@ def identity_of(
     cells: Cells, has_response: bool, held: int, order: str, alpha: float, seed: int
 ) -> Identity:
     """The table's axes are the response, if any, then those held, then the variables."""
-    check_choice("order", order, ("rearranged", "given"))
+    check_choice("order", order, ORDERS)
     check_probability("alpha", alpha)
     check_whole("seed", seed, least=0)
     given = list(range(has_response, has_response + held))
@@ -197,14 +205,14 @@ def identity_of(
                 cells.names[y],
                 tuple(cells.names[a] for a in given + features[:t]),
             )
-            if not names[2]:
-                test = independence_test(triple(x, y, frozenset()), "auto", 1, seed)
-                parts.append(_Part("MI", *names, test, test.pvalue < alpha))
-                continue
-            _, interaction, partial = tests(x, y, frozenset(features[:t]))
-            interacts = interaction.pvalue < _half(alpha)
-            parts.append(_Part("Int", *names, interaction, interacts))
-            parts.append(_Part("Par", *names, partial, interacts or partial.pvalue < _half(alpha)))
+            interaction = None
+            if names[2]:
+                _, interaction, partial = tests(x, y, frozenset(features[:t]))
+                if order == "rearranged" and y == target:
+                    interaction = _among(interaction, math.comb(len(features), t + 1))
+            else:
+                partial = independence_test(triple(x, y, frozenset()), "auto", 1, seed)
+            parts += parts_of_step(*names, interaction, partial, alpha)
     return Identity(
         cells.names[0] if has_response else None,
         cells.counts.sum().item(),
@@ -213,7 +221,34 @@ def identity_of(
         tuple(cells.names[axis] for axis in ordered),
         tuple(cells.names[axis] for axis in given),
         tuple(parts),
+        is_rearranged=order == "rearranged" and len(axes) > (1 if given else 2),
     )
+
+
+def parts_of_step(
+    x: Hashable,
+    y: Hashable,
+    given: tuple[Hashable, ...],
+    interaction: MITest | None,
+    partial: MITest,
+    alpha: float,
+) -> list[Part]:
+    """The terms that `x` adds. The first variable has only its MI."""
+    if not given:
+        return [Part("MI", x, y, given, partial, partial.pvalue < alpha)]
+    matters = partial.pvalue < _half(alpha)
+    if interaction is None:
+        return [Part("Par", x, y, given, partial, matters)]
+    interacts = interaction.pvalue < _half(alpha)
+    return [
+        Part("Int", x, y, given, interaction, interacts),
+        Part("Par", x, y, given, partial, interacts or matters),
+    ]
+
+
+def _among(test: MITest, choices: int) -> MITest:
+    """Bonferroni's p-value: rearranging could have put any of so many sets of variables first."""
+    return replace(test, log_pvalue=min(test.log_pvalue + math.log(choices), 0.0))
 
 
 def _rearranged(axes: list[int], response: int, tests: Splitter) -> list[int]:

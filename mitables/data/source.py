@@ -34,6 +34,7 @@ class Origin:
     incomplete: tuple[Hashable, ...] = ()  # the columns whose missing values were dropped
     row_names: tuple[Hashable, ...] = ()  # the columns that the dot left out as such
     shares_of: float = 0  # the cases behind a table of proportions
+    sample_of: float = 0  # all the cases, where only a sample was brought into memory
     design: str = ""  # a survey's, in words
     # What a survey's weights were divided by, to add up to its cases. None where they are as given.
     mean_weight: float | None = None
@@ -69,6 +70,8 @@ class Origin:
 
     def describe(self, n: float) -> str:
         words = self.size(n)
+        if self.sample_of:
+            words += f", a sample of the {format_count(self.sample_of)} that there are"
         if self.design:
             words += f" from a survey ({self.design})"
         if self.freq is not None:

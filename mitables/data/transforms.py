@@ -34,6 +34,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "exp": np.exp,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "pmax": np.maximum,
 }
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,

@@ -12,11 +12,13 @@ from mitables.binning.bins import Bins
 from mitables.data.source import Freq
 from mitables.kernels.jit import serial_blas
 from mitables.models.logit.fit import LogitFit
+from mitables.models.ordinal.fit import OrdinalFit
 from mitables.results import Result, recorded
 from mitables.selection.kept import Kept
 from mitables.selection.model.chosen import Chosen
 from mitables.selection.model.fit import fit_model
 from mitables.selection.model.identity import selection_identity
+from mitables.selection.model.search import Request
 from mitables.selection.prepare import Prepared
 from mitables.selection.problem import RESPONSE, Method, Outcome
 from mitables.summary import Grid, Summary, counted, in_words
@@ -123,17 +125,42 @@ class Selection(Result):
 
     @recorded
     def identity(self, order: str = "rearranged", alpha: float = 0.05) -> Identity:
-        """The selected features' information, decomposed as by `mi_identity`."""
+        """The selected features' information, decomposed as by `mi_identity`.
+
+        Where their joint strata are too sparse, the terms are from the nested models of `fit()`.
+        """
         return selection_identity(self._chosen, order, alpha)
 
     @recorded
-    def fit(self, interactions: bool = True, alpha: float = 0.05) -> LogitFit:
-        """The logit with the main effects, and only the interactions that are needed.
+    def fit(
+        self, interactions: bool = True, alpha: float = 0.05, binned: bool = False
+    ) -> LogitFit | OrdinalFit:
+        """A regression on the held-in and selected columns, with no more terms than it needs.
 
-        Every column is a factor, binned as in the selection. The chance of a needless interaction
-        is about `alpha` at most.
+        Each number enters as a line, a logarithm, a spline or steps, whichever is the simplest
+        that the data support.
+
+        Parameters
+        ----------
+        interactions : bool
+            Whether to add the interactions that are needed.
+        alpha : float
+            About the greatest chance of a needless interaction.
+        binned : bool
+            Whether to fit a logit of factors instead, on the selection's bins.
+
+        Returns
+        -------
+        LogitFit or OrdinalFit
+            The second for an ordered response. Its `call` fits the same model again.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> mt.mi_select("Admit ~ .", mt.datasets.load("ucb")).fit(interactions=False).terms[0]
+        ('Dept',)
         """
-        return fit_model(self._chosen, interactions, alpha)
+        return fit_model(self._chosen, Request(interactions, alpha, binned))
 
     @property
     def _chosen(self) -> Chosen:

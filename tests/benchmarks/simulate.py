@@ -5,6 +5,7 @@ python -m tests.benchmarks.simulate tests --runs 10000
 """
 
 import argparse
+import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -43,7 +44,8 @@ def models(name, runs, seed):
     exact = 0
     for data, _ in studies(design, runs, seed):
         terms = mt.mi_select("y ~ .", data, progress=False).fit().terms
-        exact += {frozenset(t) for t in terms if len(t) > 1} == set(map(frozenset, truth))
+        crossed = {frozenset(re.findall(r"x\d+", str(term))) for term in terms if len(term) > 1}
+        exact += crossed == set(map(frozenset, truth))
     return f"exactly the true interactions {exact / runs:.1%}"
 
 

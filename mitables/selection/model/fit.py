@@ -1,68 +1,59 @@
-"""The regression on the features that a selection chose."""
+"""The regression on the features that a selection chose, and the call that gives it."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from mitables.association.identity import identity_of
 from mitables.data.column import MOST_NUMERIC_LEVELS
-from mitables.data.response import Response
-from mitables.design.design import Design, Places, Rows
-from mitables.design.predictor import Predictor
+from mitables.design.design import Design, Rows
 from mitables.errors import check_probability
 from mitables.models.call import Call
 from mitables.models.logit.fit import LogitFit
+from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.logit.read import fit_logit
+from mitables.models.ordinal.fit import OrdinalFit
+from mitables.models.ordinal.read import fit_ologit
 from mitables.models.sample import Sample
+from mitables.progress import Progress
+from mitables.selection.model.cases import Cases
 from mitables.selection.model.chosen import Chosen
-from mitables.selection.model.interactions import needed_interactions
+from mitables.selection.model.search import Request, find_model
+from mitables.selection.model.trial import Layout
 from mitables.selection.problem import RESPONSE
 
 
-def fit_model(chosen: Chosen, interactions: bool, alpha: float) -> LogitFit:
-    check_probability("alpha", alpha)
-    cells = chosen.kept.cells
-    learnt = [
-        Predictor.of_levels(v, f"C({v.code})" if s.numeric else v.code, codes, s, cells.counts)
-        for v, s, codes in list(zip(chosen.kept.variables, cells.scales, cells.codes, strict=True))[
-            1:
-        ]
-    ]
-    mains: list[Places] = [(), *((p,) for p in range(len(learnt)))]
-    design = Design(tuple(predictor for predictor, _ in learnt), tuple(mains))
-    rows = Rows(cells.counts.size, [values for _, values in learnt])
-    response = Response(cells.names[0], cells.codes[0], cells.scales[0]).observed(cells.counts)
-    sample = Sample(response, design, rows, cells.counts, cells.origin)
-    if interactions:
-        needed = needed_interactions(sample, alpha, _confirmer(chosen, alpha))
-        sample = replace(sample, design=design.with_terms([*mains, *needed]))
-    return fit_logit(_call(chosen, sample.design), sample, after_selection=True)
+def fit_model(chosen: Chosen, request: Request) -> LogitFit | OrdinalFit:
+    check_probability("alpha", request.alpha)
+    with Progress(enabled=True) as progress:
+        cases, layout = find_model(chosen, request, progress)
+    sample = _sample(cases, layout)
+    fit = fit_logit if layout.family is LogitLikelihood else fit_ologit
+    return fit(_call(chosen, sample), sample, after_selection=True)
 
 
-def _confirmer(chosen: Chosen, alpha: float) -> Callable[[Places, float], bool]:
-    """The further checks of a term that has passed its tests. They are slow, so they wait."""
-    cells = chosen.kept.cells
-    identity = cache(lambda: identity_of(cells, True, 0, "rearranged", alpha, chosen.seed))
+def _sample(cases: Cases, layout: Layout) -> Sample:
+    parts = list(dict.fromkeys(part for term in layout.terms for part in term.parts))
+    learnt = [part.learn() for part in parts]
+    # A formula writes the factors of a term in the order in which they first appear.
+    terms = tuple(tuple(sorted(map(parts.index, term.parts))) for term in layout.terms)
+    design = Design(tuple(predictor for predictor, _ in learnt), terms)
+    patterns = Rows(len(cases.counts), [values for _, values in learnt])
+    rows = patterns.take(cases.pattern_of_row)
+    return Sample(cases.response, design, rows, cases.weights, cases.origin, cases.labels)
 
-    def confirms(term: Places, log_level: float) -> bool:
-        return len(term) == 2 or identity()._interacts([cells.names[p + 1] for p in term])
 
-    return confirms
-
-
-def _call(chosen: Chosen, design: Design) -> Call:
-    origin, scale = chosen.kept.cells.origin, chosen.kept.cells.scales[RESPONSE]
-    response, right = chosen.kept.variables[RESPONSE].code, design.formula
-    if scale.numeric and scale.size > MOST_NUMERIC_LEVELS:
+def _call(chosen: Chosen, sample: Sample) -> Call:
+    scale, response = sample.response.scale, chosen.kept.variables[RESPONSE].code
+    if scale.numeric and (scale.size > MOST_NUMERIC_LEVELS or _are_fractions(scale.scores or ())):
         response = f"C({response})"
-    scales = zip(chosen.kept.cells.names, chosen.kept.cells.scales, strict=True)
-    bins = {name: own.binning for name, own in scales if own.binning}
-    options: dict[str, Any] = {"bins": bins} if bins else {}
+    options: dict[str, Any] = {"bins": sample.bins} if sample.bins else {}
     options["na"] = chosen.na
     if chosen.freq is not None:
         options["freq"] = chosen.freq
     # Rows that were dropped for columns that the model leaves out must be dropped again.
-    others = [name for name in origin.incomplete if name not in chosen.kept.cells.names]
+    others = [name for name in sample.origin.incomplete if name not in chosen.kept.cells.names]
     data = f"data.dropna(subset={others!r})" if others else "data"
-    return Call(f"{response} ~ {right}", options, data)
+    return Call(f"{response} ~ {sample.design.formula}", options, data)
+
+
+def _are_fractions(numbers: tuple[float, ...]) -> bool:
+    """Which `logit` would refuse as proportions."""
+    return all(0 <= number <= 1 for number in numbers) and any(number % 1 for number in numbers)

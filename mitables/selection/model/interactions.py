@@ -1,104 +1,166 @@
-"""Which interactions a logit needs beyond its main effects."""
+"""Which interactions a model needs beyond its main effects."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from mitables.design.design import Places, products
+from mitables.design.design import Places
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels.jit import Array, serial_blas
-from mitables.models.maximum import Maximum
-from mitables.models.sample import Sample
+from mitables.progress import Progress
+from mitables.selection.model.cases import Cases
+from mitables.selection.model.trial import Crossing, Layout, Term, Trial
 
-ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of predictors in a term
-MOST_TERMS = 200  # of one order above the second
-MOST_COEFFICIENTS = 400
-CASES_PER_CELL = 5
+ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of features in a term
+SCORES_SHARE = 2 / 3  # of a term's level, where it can also be crossed in full
+MOST_TERMS = 35  # of one order above the second: the triples of seven features
+MOST_COEFFICIENTS = 16  # of one term, as for two factors of five levels; more cannot be read
+EVENTS_PER_COEFFICIENT = 5  # of the whole model; with fewer, the tests are too liberal
 
 
-@serial_blas
-def needed_interactions(
-    sample: Sample, alpha: float, confirms: Callable[[Places, float], bool]
-) -> list[Places]:
+class _Offer(NamedTuple):
+    places: Places
+    crossing: Crossing
+
+
+def with_interactions(trial: Trial, cases: Cases, alpha: float, progress: Progress) -> Trial:
     """Add terms, lowest order first, and then delete any that the rest make needless.
 
-    A term must pass both its LR test and its score test, corrected for the number of terms: in
-    sparse tables one or the other is too liberal, but seldom both. Then it must be one that the
-    caller `confirms` at that log level.
+    A term must pass both its score test and its LR test, corrected for the number of terms: in
+    sparse tables one or the other is too liberal, but seldom both.
     """
-    count, tester = len(sample.design.predictors), _Tester(sample)
-    sizes = [len(p.column_names(full=True)) for p in sample.design.predictors]
-    log_levels = {
-        order: math.log(alpha * share / math.comb(count, order))
-        for order, share in ALPHA_SHARES.items()
-        if order <= count and (order == 2 or math.comb(count, order) <= MOST_TERMS)
-    }
-    chosen: list[Places] = []
-    for order, log_level in log_levels.items():
-        offered = [
-            term
-            for term in combinations(range(count), order)
-            if math.prod(sizes[p] for p in term) * CASES_PER_CELL <= sample.n
-        ]
-        while True:
-            passing = {
-                t: p for t in offered if (p := tester.test(t, chosen, log_level)) < log_level
-            }
-            passing = {t: p for t, p in passing.items() if confirms(t, log_level)}
-            if not passing:
-                break
-            chosen.append(min(passing, key=passing.__getitem__))
-            offered.remove(chosen[-1])
-    while True:
-        margins = {
-            term: tester.test(term, [t for t in chosen if t != term], 0) - log_levels[len(term)]
-            for term in chosen
-            if not any(set(term) < set(other) for other in chosen)
-        }
-        if max(margins.values(), default=-1) < 0:
-            return [term for term in _hierarchy(chosen, count) if len(term) > 1]
-        chosen.remove(max(margins, key=margins.__getitem__))
+    search = _Search(trial, cases, math.log(alpha))
+    count = len(cases.features)
+    for order in ALPHA_SHARES:
+        if order == 2 or math.comb(count, order) <= MOST_TERMS:
+            while search.add_some(order, progress):
+                pass
+    search.prune()
+    return search.trial
 
 
-def _hierarchy(terms: Iterable[Places], count: int) -> tuple[Places, ...]:
-    """These terms, all that they contain, and the main effects."""
-    within = {
-        part for term in terms for n in range(len(term)) for part in combinations(term, n + 1)
-    }
-    return tuple(sorted({(), *((p,) for p in range(count)), *within}, key=lambda t: (len(t), t)))
+class _Search:
+    def __init__(self, trial: Trial, cases: Cases, log_alpha: float) -> None:
+        self.trial = trial
+        self._cases = cases
+        self._log_alpha = log_alpha
+        self._tried: set[_Offer] = set()
 
+    def add_some(self, order: int, progress: Progress) -> bool:
+        """Screen every term, and test those that pass: scores first, and the strongest first."""
+        offers = [offer for offer in self._offers(order) if offer not in self._tried]
+        progress.start("Testing interactions", len(offers))
+        margins = {}
+        for offer in offers:
+            margins[offer] = self._screened(offer)
+            progress.advance(1)
+        start = self.trial
+        passing = [offer for offer in offers if margins[offer] < 0]
+        for offer in sorted(passing, key=lambda each: (each.crossing.in_full, margins[each])):
+            if self.trial is start or self._screened(offer) < 0:
+                self._tried.add(offer)
+                self.trial = self._tested(offer) or self.trial
+        return self.trial is not start
 
-class _Tester:
-    def __init__(self, sample: Sample) -> None:
-        self._patterns = sample.patterns
-        self._columns = [
-            p.basis.columns(c, False)
-            for p, c in zip(sample.design.predictors, sample.patterns.rows.values, strict=True)
-        ]
-        self._latest: tuple[tuple[Places, ...], Maximum] | None = None
+    def prune(self) -> None:
+        for places in sorted(self.trial.layout.crossings, key=len, reverse=True):
+            trial, layout = self.trial, self.trial.layout
+            if any(set(places) < set(other) for other in layout.crossings):
+                continue
+            crossing, own = layout.crossings[places], trial.columns_of(places)
+            df = int(trial.maximum.estimable[own].sum()) * trial.quadratic.lanes
+            if self._margin(trial.quadratic.loss_without(own), df, crossing) < 0:
+                continue
+            smaller = trial.refitted(layout.without(places))
+            if smaller and self._margin(smaller.deviance - trial.deviance, df, crossing) >= 0:
+                self.trial = smaller
 
-    def test(self, term: Places, others: list[Places], log_level: float) -> float:
-        """The greater log p-value of the two tests; the score test's, if it fails `log_level`."""
-        terms = _hierarchy([*others, term], len(self._columns))
-        width = sum(math.prod(len(self._columns[p]) for p in each) for each in terms)
-        if width * (self._patterns.counts.shape[1] - 1) > MOST_COEFFICIENTS:
-            return 0.0
-        without = tuple(each for each in terms if each != term)
-        if self._latest is None or self._latest[0] != without:
-            self._latest = without, self._fit(without)
-        smaller = self._latest[1]
-        score = smaller.score_test(self._block(term))
-        statistic, df = score.statistic, score.df
-        if chi2_log_tail(statistic, df) < log_level:
-            statistic = min(statistic, smaller.deviance - self._fit(terms, smaller).deviance)
-        return float(chi2_log_tail(statistic, df))
+    def _offers(self, order: int) -> Iterator[_Offer]:
+        layout, count = self.trial.layout, len(self._cases.features)
+        for places in combinations(range(count), order):
+            log_choices = math.log(math.comb(count, order) / ALPHA_SHARES[order])
+            by_scores, in_full = (_Offer(places, Crossing(each)) for each in (False, True))
+            plain, full = (
+                self._with(each, layout).crossed(places) for each in (by_scores, in_full)
+            )
+            if plain.parts == full.parts:
+                yield _Offer(places, Crossing(False, log_choices))
+            else:
+                yield _Offer(places, Crossing(False, log_choices - math.log(SCORES_SHARE)))
+                yield _Offer(places, Crossing(True, log_choices - math.log(1 - SCORES_SHARE)))
 
-    def _block(self, term: Places) -> Array:
-        coded = [self._columns[p] for p in term]
-        return products(coded, len(self._patterns.counts)).T
+    def _with(self, offer: _Offer, layout: Layout) -> Layout:
+        """With the term and its margins. In full, a scale that has levels is taken by them."""
+        places, crossing = offer
+        crossings = dict(layout.crossings)
+        for order in range(2, len(places) + 1):
+            for margin in combinations(places, order):
+                if margin not in crossings or crossing.in_full > crossings[margin].in_full:
+                    crossings[margin] = crossing
+        for place in places if crossing.in_full else ():
+            if (levels := self._cases.features[place].levels) is not None:
+                layout = layout.with_form(place, levels)
+        return replace(layout, crossings=crossings)
 
-    def _fit(self, terms: tuple[Places, ...], near: Maximum | None = None) -> Maximum:
-        design = np.hstack([self._block(term) for term in terms])
-        return Maximum.of(design, self._patterns.counts, near=near)
+    def _null(self, offer: _Offer, larger: Layout) -> Layout:
+        """The larger layout, with this term as it is now."""
+        present = self.trial.layout.crossings.get(offer.places)
+        if present is None:
+            return larger.without(offer.places)
+        return replace(larger, crossings={**larger.crossings, offer.places: present})
+
+    def _new_terms(self, layout: Layout, places: Places) -> list[Term]:
+        """Those within these features that the present model lacks."""
+        present = self.trial.layout
+        mains = [p for p in places if layout.forms[p] is not present.forms[p]]
+        terms = [Term((p,), (layout.forms[p].main,)) for p in mains]
+        for order in range(2, len(places) + 1):
+            for each in combinations(places, order):
+                term = layout.crossed(each)
+                if each not in present.crossings or term != present.crossed(each):
+                    terms.append(term)
+        return terms
+
+    def _screened(self, offer: _Offer) -> float:
+        """How far its log p-value promises to lie above its level."""
+        trial, quadratic = self.trial, self.trial.quadratic
+        terms = self._new_terms(self._with(offer, trial.layout), offer.places)
+        if not terms or terms[-1].places != offer.places:
+            return math.inf
+        width = terms[-1].width
+        rank = trial.maximum.rank + sum(term.width for term in terms) * quadratic.lanes
+        df = width * quadratic.lanes
+        if df > MOST_COEFFICIENTS or rank * EVENTS_PER_COEFFICIENT > self._cases.events:
+            return math.inf
+        block = np.vstack([term.block(len(trial.matrix)) for term in terms])
+        slope = quadratic.of_columns(block)
+        if len(terms) > 1:
+            each = np.eye(len(block))
+            slope = slope.given(each[:-width]).along(each[-width:])
+        test = slope.test
+        return self._margin(test.statistic, test.df, offer.crossing)
+
+    def _tested(self, offer: _Offer) -> Trial | None:
+        """The model with the term, if it passes."""
+        layout = self._with(offer, self.trial.layout)
+        null = self._null(offer, layout)
+        is_present = null.terms == self.trial.layout.terms
+        smaller = self.trial if is_present else self.trial.refitted(null)
+        if smaller is None:
+            return None
+        score = smaller.maximum.score_test(
+            layout.crossed(offer.places).block(len(smaller.matrix)).T
+        )
+        if self._margin(score.statistic, score.df, offer.crossing) >= 0:
+            return None
+        larger = smaller.refitted(layout)
+        if larger is None or larger.separates_more_than(self.trial):
+            return None
+        gain = smaller.deviance - larger.deviance
+        return larger if self._margin(gain, score.df, offer.crossing) < 0 else None
+
+    def _margin(self, statistic: float, df: int, crossing: Crossing) -> float:
+        return float(chi2_log_tail(statistic, df)) + crossing.log_choices - self._log_alpha

@@ -1,0 +1,77 @@
+"""From a selection to the layout of its model: the family, the forms, then the interactions."""
+
+import math
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from mitables.kernels.jit import serial_blas
+from mitables.models.likelihood import Likelihood
+from mitables.models.logit.likelihood import LogitLikelihood
+from mitables.models.ordinal.likelihood import CumulativeLikelihood
+from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.progress import Progress
+from mitables.selection.kept import Kept
+from mitables.selection.model.cases import Cases
+from mitables.selection.model.chosen import Chosen
+from mitables.selection.model.interactions import with_interactions
+from mitables.selection.model.shapes import shaped
+from mitables.selection.model.trial import Layout, Trial
+
+
+class Request(NamedTuple):
+    interactions: bool
+    alpha: float
+    binned: bool
+
+
+class Found(NamedTuple):
+    cases: Cases
+    layout: Layout
+
+
+# So that fit() and identity() search once between them, and a selection's pickle does not grow.
+_LATEST: WeakKeyDictionary[Kept, tuple[Request, Found]] = WeakKeyDictionary()
+
+
+def find_model(chosen: Chosen, request: Request, progress: Progress) -> Found:
+    latest, found = _LATEST.get(chosen.kept, (None, None))
+    if found is None or latest != request:
+        found = _search(chosen, request, progress)
+        _LATEST[chosen.kept] = request, found
+    return found
+
+
+@serial_blas
+def _search(chosen: Chosen, request: Request, progress: Progress) -> Found:
+    cases = Cases.of(chosen, request.binned)
+    forms = tuple(feature.simplest for feature in cases.features)
+    families = [LogitLikelihood] if request.binned else _families(chosen, cases)
+    layouts = [Layout(family, forms) for family in families]
+    affordable = [layout for layout in layouts if _coefficients(layout, cases) <= MOST_COEFFICIENTS]
+    if not affordable:  # its fit will say which term is too large
+        return Found(cases, layouts[0])
+    for form in forms:
+        form.main.learn()  # which refuses infinite values
+    trials = [shaped(Trial.of(layout, cases.counts), cases, progress) for layout in affordable]
+    trial = min(trials, key=lambda each: each.deviance + math.log(cases.n) * each.maximum.rank)
+    if request.interactions:
+        trial = with_interactions(trial, cases, request.alpha, progress)
+    return Found(cases, trial.layout)
+
+
+def _families(chosen: Chosen, cases: Cases) -> list[type[Likelihood]]:
+    """A few plain numbers may be in order, or may be mere codes for classes."""
+    scale = cases.response.scale
+    if scale.size < 3 or not chosen.kept.is_ordered:
+        return [LogitLikelihood]
+    if scale.numeric or (scale.implied and scale.labels_are_numbers):
+        return [CumulativeLikelihood, LogitLikelihood]
+    return [CumulativeLikelihood]
+
+
+def _coefficients(layout: Layout, cases: Cases) -> int:
+    sizes = [f.totals.size - 1 if f.numbers is None else 2 - f.is_complete for f in cases.features]
+    others = cases.response.scale.size - 1
+    if layout.family is LogitLikelihood:
+        return (1 + sum(sizes)) * others
+    return sum(sizes) + others

@@ -1,0 +1,103 @@
+"""A model that is being tried: a form for each feature, and which of them are crossed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from mitables.design.design import Places, products
+from mitables.kernels.jit import Array
+from mitables.models.likelihood import Likelihood
+from mitables.models.maximum import Maximum
+from mitables.models.newton import ConvergenceError
+from mitables.selection.model.forms import Form, Part
+from mitables.selection.model.quadratic import Quadratic
+
+
+class Crossing(NamedTuple):
+    in_full: bool  # or else by the scores
+    log_choices: float = 0.0  # of the terms among which it was chosen
+
+
+class Term(NamedTuple):
+    places: Places  # among the features
+    parts: tuple[Part, ...]
+
+    @property
+    def width(self) -> int:
+        return int(np.prod([len(part.table) for part in self.parts]))
+
+    def block(self, patterns: int) -> Array:
+        """[column, pattern]."""
+        return products([part.columns for part in self.parts], patterns)
+
+
+Crossings: TypeAlias = Mapping[Places, Crossing]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    family: type[Likelihood]
+    forms: tuple[Form, ...]
+    crossings: Crossings = field(default_factory=dict)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        mains = [Term((p,), (part,)) for p, form in enumerate(self.forms) for part in form.parts]
+        crossed = sorted(self.crossings, key=lambda places: (len(places), places))
+        return [Term((), ()), *mains, *map(self.crossed, crossed)]
+
+    def crossed(self, places: Places) -> Term:
+        """Scores are crossed only with scores: beside a factor, a term needs its own margins."""
+        scores = tuple(self.forms[place].score for place in places)
+        if self.crossings[places].in_full or any(score.is_factor for score in scores):
+            return Term(places, tuple(self.forms[place].main for place in places))
+        return Term(places, scores)
+
+    def with_form(self, place: int, form: Form) -> "Layout":
+        return replace(self, forms=(*self.forms[:place], form, *self.forms[place + 1 :]))
+
+    def without(self, places: Places) -> "Layout":
+        return replace(self, crossings={p: c for p, c in self.crossings.items() if p != places})
+
+
+def matrix_of(terms: Sequence[Term], patterns: int) -> Array:
+    """[pattern, column]."""
+    return np.ascontiguousarray(np.vstack([term.block(patterns) for term in terms]).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    layout: Layout
+    matrix: Array
+    maximum: Maximum
+
+    @classmethod
+    def of(cls, layout: Layout, counts: Array, near: Maximum | None = None) -> "Trial":
+        matrix = matrix_of(layout.terms, len(counts))
+        return cls(layout, matrix, Maximum.of(matrix, counts, family=layout.family, near=near))
+
+    def refitted(self, layout: Layout) -> "Trial | None":
+        """Another layout's fit, if it can be found."""
+        try:
+            return self.of(layout, self.maximum.point.likelihood.counts, self.maximum)
+        except ConvergenceError:
+            return None
+
+    @property
+    def deviance(self) -> float:
+        return self.maximum.deviance
+
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        return Quadratic(self.matrix, self.maximum)
+
+    def columns_of(self, places: Places) -> Array:
+        """A mask of the columns that belong to just these features."""
+        terms = self.layout.terms
+        return np.repeat([term.places == places for term in terms], [term.width for term in terms])
+
+    def separates_more_than(self, other: "Trial") -> bool:
+        return bool(np.abs(self.maximum.infinite).sum() > np.abs(other.maximum.infinite).sum())
