@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,3 +50,10 @@ def test_a_selection_decomposes_its_own_table(titanic):
     identity = mt.mi_select("Survived ~ .", titanic).identity()
     assert identity.deviance == pytest.approx(mt.mi_test("Survived ~ .", titanic).deviance)
     assert "optimistic" in str(identity.summary())
+
+
+def test_rearranging_does_not_find_interactions_in_noise():
+    rng = np.random.default_rng(0)
+    tables = (mt.Table(rng.poisson(94, [2] * 5)) for _ in range(200))
+    first = [mt.mi_identity("x1 ~ .", table).terms.pvalue[1] for table in tables]
+    assert np.mean(np.array(first) < 0.05) < 0.09

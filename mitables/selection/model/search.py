@@ -14,7 +14,7 @@ from mitables.selection.kept import Kept
 from mitables.selection.model.cases import Cases
 from mitables.selection.model.chosen import Chosen
 from mitables.selection.model.interactions import with_interactions
-from mitables.selection.model.shapes import shaped
+from mitables.selection.model.shapes import Shapes
 from mitables.selection.model.trial import Layout, Trial
 
 
@@ -52,10 +52,14 @@ def _search(chosen: Chosen, request: Request, progress: Progress) -> Found:
         return Found(cases, layouts[0])
     for form in forms:
         form.main.learn()  # which refuses infinite values
-    trials = [shaped(Trial.of(layout, cases.counts), cases, progress) for layout in affordable]
-    trial = min(trials, key=lambda each: each.deviance + math.log(cases.n) * each.maximum.rank)
+    fits = {}
+    for layout in affordable:
+        start = Trial.of(layout, cases.counts)
+        shapes = Shapes(cases, start.quadratic.lanes)
+        fits[shapes.chosen(start, progress)] = shapes
+    trial = min(fits, key=lambda each: each.deviance + math.log(cases.n) * each.maximum.rank)
     if request.interactions:
-        trial = with_interactions(trial, cases, request.alpha, progress)
+        trial = fits[trial].simplified(with_interactions(trial, cases, request.alpha, progress))
     return Found(cases, trial.layout)
 
 

@@ -15,27 +15,38 @@ from mitables.selection.model.quadratic import Slope
 from mitables.selection.model.trial import Trial
 
 AIC = 2.0
+NOT_A_LINE = 2.0  # what a form with no more coefficients must gain, since a line is easier to read
 CELLS = 100  # of a grid, so that a cut is placed to within 1% of the cases
 FEWEST_CELLS = 25  # the lanes of a multinomial logit share the cells, down to this many
 SWEEPS = 2  # the second sees each number beside the others' own forms
 TRIES = 2  # refits for a number in a sweep: a quadratic can be wrong about which form is best
 
 
-def shaped(trial: Trial, cases: Cases, progress: Progress) -> Trial:
-    shapers = {
-        place: _Shaper(feature, cases, trial.quadratic.lanes)
-        for place, feature in enumerate(cases.features)
-        if feature.numbers is not None and feature.known.size > 2
-    }
-    for _ in range(SWEEPS):
-        progress.start("Choosing forms", len(shapers))
-        before = trial
-        for place, shaper in shapers.items():
-            trial = shaper.improved(trial, place)
-            progress.advance(1)
-        if trial is before:
-            break
-    return trial
+class Shapes:
+    def __init__(self, cases: Cases, lanes: int) -> None:
+        self._shapers = {
+            place: _Shaper(feature, cases, lanes)
+            for place, feature in enumerate(cases.features)
+            if feature.numbers is not None and feature.known.size > 2
+        }
+
+    def chosen(self, trial: Trial, progress: Progress) -> Trial:
+        for _ in range(SWEEPS):
+            progress.start("Choosing forms", len(self._shapers))
+            before = trial
+            for place, shaper in self._shapers.items():
+                trial = shaper.improved(trial, place)
+                progress.advance(1)
+            if trial is before:
+                break
+        return trial
+
+    def simplified(self, trial: Trial) -> Trial:
+        """Go back to a line where a bend only stood in for an interaction."""
+        for place, shaper in self._shapers.items():
+            if any(place in places for places in trial.layout.crossings):
+                trial = shaper.straightened(trial, place)
+        return trial
 
 
 class _Shaper:
@@ -84,6 +95,13 @@ class _Shaper:
                 return other
         return trial
 
+    def straightened(self, trial: Trial, place: int) -> Trial:
+        present, line = trial.layout.forms[place], self._feature.simplest
+        other = None if present is line else trial.refitted(trial.layout.with_form(place, line))
+        if other is None or other.separates_more_than(trial):
+            return trial
+        return other if other.deviance - trial.deviance < self._price(present) else trial
+
     def _stepped(self, slope: Slope, curve: Form) -> list[Form]:
         """The best steps alone, and the best jumps in the best curve."""
         feature, grid = self._feature, self._grid
@@ -107,9 +125,9 @@ class _Shaper:
         """Beyond that of a line."""
         price = len(form.cuts) * self._step_price + 2 * form.log_choices
         if form.main.is_factor and form.cuts:
-            return price - self._step_price
+            return price - self._step_price + NOT_A_LINE
         if self._log is not None and form.main is self._log.main:
-            return price + AIC  # a line is easier to read
+            return price + NOT_A_LINE
         known_columns = len(form.main.at(self._grid.middles[:1])) - (not self._feature.is_complete)
         return price + (known_columns - 1) * self._curve_price
 
