@@ -101,13 +101,18 @@ class Identity(Result):
         names = in_words(self._order) or "no variables"
         subject = f"among {names}" if self.response is None else f"of {names} on {self.response}"
         terms = self.terms
-        untestable = [part.label for part in self._parts if not part.test.testable]
-        interactions = terms["term"][terms["kept"] & (terms["kind"] == "Int")]
         return Summary.of(
             "The mutual information identity",
             f"The information {subject}{given} is {self.mi:.4f} nats: G² = {self.deviance:,.2f}.\n"
             f"Data: {self.origin.describe(self.n)}.",
             Grid.of(terms.drop(columns=["kind", "variable", "mi"])) if self._parts else None,
+            *(self._verdicts(terms) if self.origin.allows_tests else ()),
+        )
+
+    def _verdicts(self, terms: pd.DataFrame) -> tuple[str | None, ...]:
+        untestable = [part.label for part in self._parts if not part.test.testable]
+        interactions = terms["term"][terms["kept"] & (terms["kind"] == "Int")]
+        return (
             f"Significant interactions: {in_words(interactions)}."
             if len(interactions)
             else "No interaction is significant.",
@@ -260,7 +265,8 @@ def _rearranged(axes: list[int], response: int, tests: Splitter) -> list[int]:
         for axis, (_, test, _) in zip(rest, splits, strict=True):
             # Simulated p-values tie at their floor, and two variables share one Int.
             textbook = round(float(chi2_log_tail(test.deviance, test.df)), 5)
-            weakness[axis] = (round(test.log_pvalue, 5), textbook, axis)
+            found = round(test.log_pvalue, 5) if test.origin.are_cases else textbook
+            weakness[axis] = (found, textbook, axis)
         if len({figures[1] for figures in weakness.values()}) == 1:
             weakness = {axis: (0, 0, axis) for axis in rest}
         tail.append(max(rest, key=weakness.__getitem__))

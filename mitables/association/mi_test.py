@@ -1,19 +1,21 @@
 """`mi_test`: against independence or, by the invariant Pythagorean law, a stated association."""
 
+import math
 from typing import Any
 
 from mitables.association.stated import read_association, stated_fit
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_whole
 from mitables.inference.independence import (
     METHODS,
     NO_OTHER_TABLE,
-    NOT_WHOLE,
+    WITHHELD,
     MITest,
     Triple,
     independence_test,
 )
-from mitables.results import recorded
+from mitables.results import recorded, survey_refusal
 from mitables.summary import in_words
 
 
@@ -30,12 +32,14 @@ def mi_test(
     na: str = "drop",
     bins: Any = None,
     seed: int = 0,
+    survey: Survey | None = None,
 ) -> MITest:
     """Test that `y` is independent of `x`, as `"y ~ x"`, or given others, as `"y ~ x | z1 + z2"`.
 
     Several variables on one side are taken jointly. The default `method` holds its level in
     sparse tables too, and is the textbook χ² test where that is accurate. `"chi2"` always uses
-    χ² on the effective df, and `"permutation"` permutes within strata.
+    χ² on the effective df, and `"permutation"` permutes within strata. With a `survey`, the
+    test of independence is the Rao–Scott F.
 
     To test a stated association in place of independence, give its `odds_ratio` (for a larger
     table, the local odds ratios), or a table `against` which to test. Only that table's odds
@@ -48,7 +52,7 @@ def mi_test(
     check_choice("method", method, METHODS)
     check_whole("permutations", permutations)
     check_whole("seed", seed, least=0)
-    triple = Triple.read(formula, data, freq, na, bins)
+    triple = Triple.read(formula, data, freq, na, bins, survey=survey)
     if odds_ratio is None and against is None:
         return independence_test(triple, method, permutations, seed)
     return association_test(triple, odds_ratio, against, method, seed)
@@ -57,6 +61,8 @@ def mi_test(
 def association_test(
     triple: Triple, odds_ratio: Any, against: Any, method: str, seed: int
 ) -> MITest:
+    if triple.survey is not None:
+        raise survey_refusal("The test of a stated association")
     if method == "permutation":
         raise MitablesError('Permuting can only test independence. Pass method="auto".')
     cells, (x, y) = triple.cells, triple.pair()
@@ -67,6 +73,8 @@ def association_test(
     deviance, df, log_pvalue, method = stated_fit(
         cells, x, y, triple.z, pattern, method if whole else "chi2", seed
     )
-    note = NO_OTHER_TABLE if method == "untestable" else "" if whole else NOT_WHOLE
+    if not whole:
+        log_pvalue, method = math.nan, WITHHELD
+    note = NO_OTHER_TABLE if method == "untestable" else ""
     n = cells.counts.sum().item()
     return MITest(null, deviance, df, log_pvalue, n, method, note, cells.origin, triple, pattern)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mitables.association.score import CommonScore
-from mitables.inference.independence import NO_OTHER_TABLE, MITest, Triple, independence_test
+from mitables.inference.independence import (
+    NO_OTHER_TABLE,
+    WITHHELD,
+    MITest,
+    Triple,
+    independence_test,
+)
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
@@ -39,6 +45,8 @@ class Split:
             replace(interaction, note=NO_OTHER_TABLE, _association="common"),
             replace(cmi, null=unrelated),
         )
+        if cmi.method == WITHHELD:
+            interaction = replace(interaction, log_pvalue=cmi.log_pvalue, method=WITHHELD, note="")
         counts = layers.counts
         if len(counts) < 2:
             return cls(cmi, interaction, partial, layers, counts.astype(float))
@@ -46,10 +54,11 @@ class Split:
         design = layers.design(associated=True)
         fit = layers.fit(design)
         fitted, deviance = layers.spread(fit.fitted), min(fit.deviance, cmi.deviance)
-        textbook = method == "chi2" or not triple.cells.origin.are_cases
+        are_cases = triple.cells.origin.are_cases
         if fit.df:
             interaction = replace(interaction, deviance=deviance, df=fit.df)
-            if textbook or fit.chi2_is_accurate:
+        if fit.df and are_cases:
+            if method == "chi2" or fit.chi2_is_accurate:
                 tail = float(chi2_log_tail(deviance, fit.df))
                 interaction = replace(interaction, log_pvalue=tail, method="chi2", note=cmi.note)
             elif (walked := no_interaction_log_pvalue(counts, fitted, deviance, seed)) is not None:
@@ -61,7 +70,7 @@ class Split:
             partial = replace(
                 partial, log_pvalue=float(chi2_log_tail(partial.deviance, partial.df))
             )
-        elif partial.df < cmi.df:  # or else Par is the whole of the CMI
+        elif are_cases and partial.df < cmi.df:  # or else Par is the whole of the CMI
             tail = CommonScore(counts, partial.df).log_pvalue(seed)
             partial = replace(partial, log_pvalue=tail, method="score")
         return cls(cmi, interaction, partial, layers, fitted)

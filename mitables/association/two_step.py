@@ -74,6 +74,8 @@ class TwoStepTest(Result):
     @property
     def cmh(self) -> CMHTest:
         df = self.partial.df
+        if not self.cmi.origin.are_cases:
+            return CMHTest(math.nan, df, math.nan)
         statistic = CommonScore(self._split.layers.counts, df).statistic if df else 0.0
         return CMHTest(statistic, df, math.exp(chi2_log_tail(statistic, df)))
 
@@ -129,9 +131,8 @@ class TwoStepTest(Result):
 
     def summary(self) -> Summary:
         cmh, strata = self.cmh, self.strata
-        lines = [
-            f"Cochran–Mantel–Haenszel: {cmh.statistic:.4f} on {cmh.df} df, {p_equals(cmh.pvalue)}."
-        ]
+        test = f"{cmh.statistic:.4f} on {cmh.df} df, {p_equals(cmh.pvalue)}"
+        lines = [f"Cochran–Mantel–Haenszel: {test}."] if self.cmi.origin.are_cases else []
         if self._is_two_by_two:
             common = self.mantel_haenszel
             lines.append(f"Mantel–Haenszel odds ratio: {common.estimate:.4g}")
@@ -165,6 +166,8 @@ class TwoStepTest(Result):
 
     def _in_words(self) -> str:
         triple = self._triple
+        if not self.cmi.origin.are_cases:
+            return "Nothing is tested, since the counts are not whole."
         x, y, z = (in_words(triple.names(axes)) for axes in (triple.x, triple.y, triple.z))
         varies = ""
         if self.interaction.testable:
@@ -195,6 +198,7 @@ class TwoStepTest(Result):
 
     def _interval(self, ratio: Any, log_error: Any) -> tuple[Any, Any]:
         """NaN where a zero leaves no standard error, since nothing is added to the counts."""
+        log_error = log_error if self.cmi.origin.are_cases else np.nan
         factor = np.exp(ndtri(1 - self.alpha / 2) * np.where(log_error < np.inf, log_error, np.nan))
         return ratio / factor, ratio * factor
 

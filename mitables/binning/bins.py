@@ -87,7 +87,7 @@ class Bins(Result):
         rows = []
         for name, binned in self._columns.items():
             pearson, df = _pearson(binned.counts)
-            log_pvalue = float(chi2_log_tail(pearson, df))
+            log_pvalue = float(chi2_log_tail(pearson, df)) if self.origin.are_cases else math.nan
             adjusted = math.exp(min(log_pvalue + binned.binning.log_choices, 0))
             bins = " | ".join(map(str, binned.labels))
             rows.append(
@@ -103,7 +103,7 @@ class Bins(Result):
             f"Data: {self.origin.describe(self.n)}.",
             Grid.of(self.tidy()),
             None
-            if self.response is None
+            if self.response is None or not self.origin.are_cases
             else "The p-values are from χ²; the adjusted ones pay for choosing the cuts.",
         )
 

@@ -20,6 +20,10 @@ from mitables.summary import counted, format_count, in_words
 
 Freq: TypeAlias = Hashable | Literal[False] | None
 NA_RULES = ("drop", "level", "raise")
+NOT_WHOLE = (
+    "the counts are not whole, so they are not cases and give no p-value, interval or AIC (pass "
+    "sampling weights as survey=mt.Survey(weights=...))"
+)
 COUNTS_NAME = "freq"  # in any letter case
 GLIMPSED_ROWS = 100  # of a lazy frame, enough to tell words from numbers
 
@@ -42,6 +46,15 @@ class Origin:
     @property
     def is_survey(self) -> bool:
         return self.weighting is Weighting.SURVEY
+
+    @property
+    def allows_tests(self) -> bool:
+        """Whether the sampling error is known, as it is for cases or a design, and not amounts."""
+        return self.weighting is not Weighting.AMOUNTS
+
+    def check_tests(self, purpose: str) -> None:
+        if not self.allows_tests:
+            raise DataError(f"{purpose} rests on tests, but {NOT_WHOLE}.")
 
     def count(self, total: float) -> float:
         """The n of some weights with this total. A survey's is its cases, free of rounding."""
@@ -78,6 +91,8 @@ class Origin:
             words += f", counted in column {self.freq}"
         if self.dropped:
             words += f"; {format_count(self.dropped)} more dropped for missing values"
+        if self.weighting is Weighting.AMOUNTS and not self.shares_of:
+            words += f"; {NOT_WHOLE}"
         if self.row_names:
             words += f"; the row names in {in_words(map(repr, self.row_names))} left out"
         return words

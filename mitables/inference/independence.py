@@ -2,28 +2,32 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mitables.data.read import read
 from mitables.data.source import Freq, Origin
-from mitables.errors import DataError, FormulaError
+from mitables.data.survey import Survey
+from mitables.errors import FormulaError, MitablesError
 from mitables.formula.formula import Grammar, Left
 from mitables.inference.adequacy import chi2_is_accurate
 from mitables.inference.calibration import calibrated_log_pvalue, permutation_pvalue
+from mitables.inference.rao_scott import RAO_SCOTT, RaoScott, SampledCells, check_size
 from mitables.inference.strata import Strata
 from mitables.inference.tails import chi2_log_tail
 from mitables.results import Result
 from mitables.summary import Grid, Summary, in_words, p_equals
-from mitables.tables.cells import Cells
+from mitables.tables.cells import Cells, number_cells, take_cells
 from mitables.tables.xtabs import tabulate
 
 METHODS = ("auto", "chi2", "permutation")
 NO_OTHER_TABLE = "Nothing can be tested: the margins allow no table with another G²."
-NOT_WHOLE = "The counts are not whole, so the p-value is from χ², as if they were cases."
+NO_VARIANCE = "Nothing can be tested: under this design the association has no variance."
+WITHHELD = "withheld"  # the method, where the counts are mere amounts
 _EXPLANATIONS = {
     "chi2": "The p-value is from the χ² distribution.",
     "exact": "χ² would be inaccurate here, so the p-value is exact, given the margins.",
@@ -33,6 +37,9 @@ _EXPLANATIONS = {
     "simulated": "χ² would be inaccurate here, so the p-value is from a walk among the tables "
     "with the same margins.",
     "score": "χ² would be inaccurate for G² here, so the p-value is from the conditional score.",
+    RAO_SCOTT: "The p-value is from Pearson's statistic, as the Rao–Scott F. The deviance is "
+    "of weights that add up to the cases.",
+    WITHHELD: "The deviance depends on the scale of the weights, and mi does not.",
     "untestable": "Nothing can be tested: in no stratum do both sides vary.",
 }
 
@@ -52,6 +59,7 @@ class MITest(Result):
     _triple: "Triple | None" = field(default=None, compare=False)
     # The association of X and Y under the null: none, "common" to the strata, or a stated table.
     _association: Any = field(default=None, compare=False)
+    rao_scott: RaoScott | None = None  # the F test, under a survey design
 
     @property
     def pvalue(self) -> float:
@@ -64,23 +72,25 @@ class MITest(Result):
 
     @property
     def testable(self) -> bool:
-        return self.method != "untestable"
+        return self.method not in ("untestable", WITHHELD)
 
     def tidy(self) -> pd.DataFrame:
         columns = ("deviance", "df", "pvalue", "mi", "n", "method")
-        return pd.DataFrame([{"term": self.null} | {name: getattr(self, name) for name in columns}])
+        row = {"term": self.null} | {name: getattr(self, name) for name in columns}
+        return pd.DataFrame([row | (asdict(self.rao_scott) if self.rao_scott else {})])
 
     def summary(self) -> Summary:
         return Summary.of(
-            "Likelihood-ratio test by mutual information",
+            "Rao–Scott test" if self.rao_scott else "Likelihood-ratio test by mutual information",
             f"Null hypothesis: {self.null}.\nData: {self.origin.describe(self.n)}.",
-            Grid.of(self.tidy()[["deviance", "df", "pvalue", "mi"]]),
+            Grid.of(self.tidy().drop(columns=["term", "n", "method"])),
             f"{self.note or _EXPLANATIONS[self.method]} mi is in nats.",
         )
 
     def __repr__(self) -> str:
         outcome = p_equals(self.pvalue) if self.testable else "untestable"
-        return f"<MITest {self.null}: G² = {self.deviance:.2f}, df = {self.df}, {outcome}>"
+        figures = self.rao_scott or f"G² = {self.deviance:.2f}, df = {self.df}"
+        return f"<MITest {self.null}: {figures}, {outcome}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,19 +101,35 @@ class Triple:
     x: list[int]
     y: list[int]
     z: list[int]
+    survey: SampledCells | None = None  # its rows' cells are numbered as in `cells`
 
     @classmethod
     def read(
-        cls, formula: str, data: Any, freq: Freq, na: str, bins: Any, allow_shares: bool = False
+        cls,
+        formula: str,
+        data: Any,
+        freq: Freq,
+        na: str,
+        bins: Any,
+        allow_shares: bool = False,
+        survey: Survey | None = None,
     ) -> "Triple":
         grammar = Grammar("A test", Left.VARIABLES, given=True, takes_shares=allow_shares)
-        dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins)
+        dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins, survey=survey)
         sides = dataset.query.left, dataset.query.right, dataset.query.given
         if not dataset.query.right:
             raise FormulaError(f'{formula!r} needs a variable on each side, as in "y ~ x | z".')
         axes = count()
         x, y, z = ([next(axes) for _ in side] for side in sides)
-        return cls(tabulate(dataset, [place for side in sides for place in side]), x, y, z)
+        places = [place for side in sides for place in side]
+        cells = tabulate(dataset, places)
+        if dataset.survey is None or dataset.weights is None:
+            return cls(cells, x, y, z)
+        used = np.flatnonzero(dataset.weights)
+        codes = take_cells(dataset.encoded.matrix(), places, used)
+        of_row, _ = number_cells(codes, range(len(places)), cells.sizes)
+        sampled = SampledCells(dataset.survey.take(used), of_row, dataset.weights[used])
+        return cls(cells, x, y, z, sampled)
 
     def names(self, axes: Sequence[int]) -> list[Hashable]:
         return [self.cells.names[axis] for axis in axes]
@@ -127,20 +153,63 @@ class Triple:
 
 
 def independence_test(triple: Triple, method: str, permutations: int, seed: int) -> MITest:
-    strata, note = triple.strata(), ""
-    if not triple.cells.origin.are_cases:
-        if method == "permutation":
-            raise DataError('Counts that are not whole cannot be permuted. Pass method="chi2".')
-        method, note = "chi2", NOT_WHOLE
-    if strata.df == 0:
-        log_pvalue, method, note = 0.0, "untestable", ""
+    strata, origin = triple.strata(), triple.cells.origin
+    note, corrected = "", None
+    if triple.survey is not None and method != "auto":
+        raise MitablesError(f"method={method!r} ignores the design. With survey=, leave it out.")
+    if method == "permutation":
+        origin.check_tests('method="permutation"')
+    if triple.survey is None and not origin.are_cases:
+        log_pvalue, method = math.nan, WITHHELD
+    elif strata.df == 0:
+        log_pvalue, method = 0.0, "untestable"
+    elif triple.survey is not None:
+        corrected = _rao_scott_test(triple, triple.survey)
+        log_pvalue, method = (corrected.log_pvalue, RAO_SCOTT) if corrected else (0.0, "untestable")
+        note = "" if corrected else NO_VARIANCE
     elif method == "permutation":
         log_pvalue = math.log(permutation_pvalue(strata, permutations, seed))
     elif method == "chi2" or chi2_is_accurate(strata.expected, strata.df):
         log_pvalue, method = float(chi2_log_tail(strata.deviance, strata.df)), "chi2"
     else:
         log_pvalue, method = calibrated_log_pvalue(strata, seed)
-    n, origin = triple.cells.counts.sum().item(), triple.cells.origin
+    null, n = triple.independence, triple.cells.n
     return MITest(
-        triple.independence, strata.deviance, strata.df, log_pvalue, n, method, note, origin, triple
+        null,
+        strata.deviance,
+        strata.df,
+        log_pvalue,
+        n,
+        method,
+        note,
+        origin,
+        triple,
+        rao_scott=corrected,
     )
+
+
+def _rao_scott_test(triple: Triple, sampled: SampledCells) -> RaoScott | None:
+    """On every cell, empty or not, whose row and column in its stratum have cases."""
+    from scipy.linalg import block_diag, helmert
+
+    cells = triple.cells
+    check_size(cells.counts.size)
+    x, y, z = (cells.keys(axes) for axes in (triple.x, triple.y, triple.z))
+    places, size = np.empty(z.size, np.int64), 0
+    expected, shapes = [], []
+    for stratum in range(z.max() + 1):
+        own = z == stratum
+        rows, columns = (np.unique(keys[own], return_inverse=True)[1] for keys in (x, y))
+        counts = cells.counts[own]
+        fitted = np.outer(np.bincount(rows, counts), np.bincount(columns, counts)) / counts.sum()
+        places[own] = size + rows * fitted.shape[1] + columns
+        size += fitted.size
+        check_size(size)
+        expected.append(fitted.ravel())
+        shapes.append(fitted.shape)
+    contrasts = block_diag(
+        *(np.kron(helmert(height), helmert(width)).T for height, width in shapes)
+    )
+    observed = np.bincount(places, cells.counts, size)
+    completed = replace(sampled, cells=places[sampled.cells])
+    return completed.test(np.arange(size), np.concatenate(expected), observed, contrasts)

@@ -9,7 +9,9 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
+from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.results import Result, recorded
 
 T = TypeVar("T")
@@ -20,6 +22,12 @@ class ModelTest(NamedTuple):
     df: int
     pvalue: float
     method: str
+
+    @classmethod
+    def of_survey(cls, deviance: float, df: int, test: RaoScott | None) -> "ModelTest":
+        if test is None:
+            return cls(deviance, df, 1.0, "untestable")
+        return cls(deviance, df, math.exp(test.log_pvalue), RAO_SCOTT)
 
 
 class Figures(NamedTuple):
@@ -72,6 +80,10 @@ class Candidate(ABC, Generic[T]):
     @property
     @abstractmethod
     def description(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def origin(self) -> Origin: ...
 
     @property
     @abstractmethod
@@ -143,6 +155,11 @@ class Buildable(Result, ABC):
         check_choice("direction", direction, ("both", "backward", "forward"))
         check_probability("alpha", alpha)
         start = self._candidate(Scope(lower, upper, direction))
+        start.origin.check_tests("step")
+        if start.origin.is_survey and criterion != "lrt":
+            raise MitablesError(
+                f'A survey has no {criterion.upper()}. Search by its tests, with step("lrt").'
+            )
         return self._reached(*_search(start, criterion, direction, alpha))
 
     @property
@@ -153,6 +170,10 @@ class Buildable(Result, ABC):
 
 def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
     """A row for each model, with its test against the one before."""
+    if len({model.origin.design for model in models}) > 1:
+        raise MitablesError(
+            "The models differ in their survey design or in its rows. Give all the same survey=."
+        )
     rows = [[models[0].description, np.nan, None, np.nan, None, *models[0].figures]]
     for number, (last, model) in enumerate(pairwise(models), 1):
         if last.is_within(model):

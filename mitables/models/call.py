@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.formula.syntax import parse
 from mitables.results import as_code
 
@@ -18,11 +19,14 @@ class Call:
     data: str = "data"
 
     @classmethod
-    def of(cls, formula: str, bins: Any, na: str, freq: Freq) -> "Call":
+    def of(
+        cls, formula: str, bins: Any, na: str, freq: Freq, survey: Survey | None = None
+    ) -> "Call":
         """With only the options that are not at their defaults."""
         options: dict[str, Any] = {} if bins is None else {"bins": bins}
         options |= {"na": na} if na != "drop" else {}
         options |= {"freq": freq} if freq is not None else {}
+        options |= {"survey": survey} if survey is not None else {}
         return cls(formula, options)
 
     @property

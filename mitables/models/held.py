@@ -10,6 +10,7 @@ import pandas as pd
 from mitables.data.dataset import Dataset
 from mitables.data.frames import NarwhalsFrame
 from mitables.data.source import Freq, open_source
+from mitables.data.survey import Survey
 
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -25,7 +26,14 @@ class HeldData:
 
     @classmethod
     def of(
-        cls, data: Any, reader: Callable[..., Dataset], *, bins: Any, na: str, freq: Freq
+        cls,
+        data: Any,
+        reader: Callable[..., Dataset],
+        *,
+        bins: Any,
+        na: str,
+        freq: Freq,
+        survey: Survey | None = None,
     ) -> "HeldData":
         """The data as they are now. They share the caller's memory until the caller writes."""
         source = open_source(data)
@@ -38,6 +46,7 @@ class HeldData:
         elif source.lazy and source.frame.dask is not None:
             data = data.copy()
         options = {"bins": deepcopy(bins), "na": na, "freq": freq}
+        options |= {} if survey is None else {"survey": survey}
         return cls(data, list(source.names.labels), source.lazy, reader, options)
 
     def read(self, formula: str) -> Dataset:

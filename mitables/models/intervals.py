@@ -5,11 +5,20 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail
+from mitables.inference.tails import chi2_log_tail, wald_pvalues, wald_reach
 from mitables.kernels.jit import Array
 from mitables.models.likelihood import Point
 from mitables.models.maximum import Maximum
 from mitables.models.profile import profile
+
+
+def wald_table(values: Array, errors: Array, level: float, df: float) -> pd.DataFrame:
+    """By t on `df`, which is infinite for cases."""
+    reach = wald_reach(level, df) * errors
+    with np.errstate(divide="ignore", invalid="ignore"):  # a design can leave no variance
+        pvalues = wald_pvalues(values / errors, df)
+    limits = {"conf_low": values - reach, "conf_high": values + reach}
+    return pd.DataFrame({"estimate": values, "std_error": errors, **limits, "pvalue": pvalues})
 
 
 def coefficient_table(

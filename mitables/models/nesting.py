@@ -28,6 +28,8 @@ def check_same_cases(first: Sample, other: Sample, number: int) -> None:
         )
     if len({each.given for each in (first, other) if isinstance(each, MatchedSample)}) > 1:
         raise MitablesError(f"{models} are given different strata. Write the same after each |.")
+    if first.survey and other.survey and not np.array_equal(first.row_weights, other.row_weights):
+        raise MitablesError(f"{models} differ in their weights or rows. {_remedy(first, other)}")
     if first.classes != other.classes:
         raise MitablesError(
             f"{models} are of different responses: the classes of {first.response.name!r} differ, "

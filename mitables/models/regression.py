@@ -21,12 +21,14 @@ from mitables.models import revision
 from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
 from mitables.models.editing import RightSide
+from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.maximum import Maximum
 from mitables.models.odds import odds_ratios
 from mitables.models.residuals import RESIDUALS, RowFit
 from mitables.models.sample import Sample
+from mitables.models.sampled import coefficient_covariance
 from mitables.models.submodel import Submodel
 from mitables.results import recorded
 from mitables.summary import counted
@@ -83,6 +85,11 @@ class RegressionFit(Buildable):
         return self._sample.n
 
     @property
+    def design_df(self) -> float:
+        """The df of the t limits: a survey's clusters less its strata, or else infinity."""
+        return math.inf if self._sample.survey is None else self._sample.survey.df
+
+    @property
     def terms(self) -> list[tuple[Hashable, ...]]:
         predictors = self._design.predictors
         return [tuple(predictors[p].name for p in term) for term in self._design.terms if term]
@@ -129,11 +136,14 @@ class RegressionFit(Buildable):
 
     @property
     def grouped_pvalue(self) -> float | None:
-        """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it."""
+        """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it.
+
+        It is None for weights too, which are not cases.
+        """
         point = self._maximum.point
         expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
         df = self.grouped_df
-        if not chi2_is_accurate(expected, df):
+        if not (self._sample.origin.are_cases and chi2_is_accurate(expected, df)):
             return None
         return math.exp(chi2_log_tail(self.grouped_deviance, df))
 
@@ -191,7 +201,7 @@ class RegressionFit(Buildable):
         return odds_ratios(self.tidy(level, profile=profile), self._design).reset_index(drop=True)
 
     def term_tests(self) -> pd.DataFrame:
-        """Each term's LR test, given the terms that do not contain it."""
+        """Each term's LR test, or Rao–Scott test, given the terms that do not contain it."""
         return self._term_tests.copy()
 
     def glance(self) -> pd.DataFrame:
@@ -226,6 +236,20 @@ class RegressionFit(Buildable):
         baseline, *events = self.levels
         event = f" = {events[0]}" if len(events) == 1 else ""
         return f"{self.response}{event}, against {baseline}"
+
+    @cached_property
+    def _covariance(self) -> Array:
+        """Of every coefficient, in the likelihood's order. All intervals are from this."""
+        return coefficient_covariance(self._sample, self._maximum, self._point)
+
+    def _coefficient_table(self, values: Array, level: float, profiled: Array) -> pd.DataFrame:
+        """Only cases have a likelihood to profile."""
+        if self._sample.origin.are_cases:
+            return coefficient_table(self._maximum, self._point, level, profiled)
+        if self._sample.survey is not None and profiled.any():
+            raise MitablesError("A survey has no likelihood to profile. Leave out profile=True.")
+        errors = np.sqrt(np.maximum(np.diag(self._covariance), 0))
+        return wald_table(values, errors, level, self.design_df)
 
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from mitables.data.dataset import Dataset
 from mitables.data.replay import replay
 from mitables.data.response import Response
 from mitables.data.source import Origin
+from mitables.data.survey import Sampling
 from mitables.design.bases import Levels
 from mitables.design.design import Design, Places, Rows
 from mitables.design.learning import learn_design
@@ -52,6 +53,7 @@ class Sample:
     copies: int = 1  # of each of those in turn: one for each class of a cbind()
     held: HeldData | None = None
     incomplete_columns: tuple[Hashable, ...] = ()  # of the data, behind `origin.incomplete`
+    survey: Sampling | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, held: HeldData | None = None) -> "Sample":
@@ -65,7 +67,18 @@ class Sample:
         gaps = [c for name in dataset.origin.incomplete for c in derived.get(name, [name])]
         weights, origin = dataset.weights, dataset.origin
         incomplete = tuple(dict.fromkeys(gaps))
-        return cls(response, design, rows, weights, origin, index, source.copies, held, incomplete)
+        return cls(
+            response,
+            design,
+            rows,
+            weights,
+            origin,
+            index,
+            source.copies,
+            held,
+            incomplete,
+            dataset.survey,
+        )
 
     @property
     def is_lazy(self) -> bool:
@@ -131,7 +144,9 @@ class Sample:
 
     @cached_property
     def n(self) -> float:
-        return self.rows.size if self.weights is None else self.weights.sum().item()
+        return (
+            self.rows.size if self.weights is None else self.origin.count(self.weights.sum().item())
+        )
 
     @cached_property
     def patterns(self) -> Patterns:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from mitables.data.source import Origin
 from mitables.design.design import Design, Places
 from mitables.formula.expressions import columns_in
+from mitables.inference.independence import WITHHELD
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.building import Candidate, Figures, ModelTest
 from mitables.models.maximum import Family, Maximum
 from mitables.models.nesting import is_nested
 from mitables.models.sample import Sample
+from mitables.models.sampled import nested_test
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +37,14 @@ class Submodel(Candidate[Places]):
         return self.design.formula
 
     @property
+    def origin(self) -> Origin:
+        return self.sample.origin
+
+    @property
     def figures(self) -> Figures:
         deviance, rank, n = self.maximum.deviance, self.maximum.rank, self.sample.n
+        if not self.origin.are_cases:
+            return Figures(deviance, math.nan, math.nan, math.nan)
         return Figures(deviance, n - rank, deviance + 2 * rank, deviance + math.log(n) * rank)
 
     def __contains__(self, term: Places) -> bool:
@@ -80,9 +89,14 @@ class Submodel(Candidate[Places]):
 
     def test(self, larger: Self, quick: bool = False) -> ModelTest:
         df = larger.maximum.rank - self.maximum.rank
+        deviance = max(self.maximum.deviance - larger.maximum.deviance, 0.0) if df else 0.0
+        if not self.origin.allows_tests:
+            return ModelTest(deviance, df, math.nan, WITHHELD)
         if not df:
             return ModelTest(0.0, 0, 1.0, "untestable")
-        deviance = max(self.maximum.deviance - larger.maximum.deviance, 0.0)
+        if self.sample.survey is not None:
+            found = nested_test(self.sample, self.maximum, larger.sample, larger.maximum, df)
+            return ModelTest.of_survey(deviance, df, found)
         return ModelTest(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
 
     def term_tests(self) -> dict[Places, ModelTest]:

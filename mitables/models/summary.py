@@ -23,16 +23,19 @@ def summarise(
     confusion = fit.confusion.rename(columns=lambda level: f"predicted {level}")
     has_room = len(fit.levels) <= MOST_TABULATED_CLASSES
     confusion = confusion.reset_index().astype({"observed": str})
+    origin = fit._sample.origin
+    tests = "Rao–Scott tests" if origin.is_survey else "Likelihood-ratio tests"
+    aic = f"AIC {fit.aic:,.2f}, " if origin.are_cases else ""
     return Summary.of(
         f"{title}: {fit.formula}",
         lack_of_fit(fit),
-        f"Call: {fit.call}\n{reading}\nData: {fit._sample.origin.describe(fit.n)}.",
+        f"Call: {fit.call}\n{reading}\nData: {origin.describe(fit.n)}.",
         "\n".join([*notes, *aliased]),
         *coefficient_blocks(fit),
         extra,
-        Grid.of(fit.term_tests(), "Likelihood-ratio tests") if fit.terms else None,
+        Grid.of(fit.term_tests(), tests) if fit.terms else None,
         Grid.of(confusion, "Training cases") if has_room else None,
-        f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), AIC {fit.aic:,.2f}, "
+        f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), {aic}"
         f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_against_saturated(fit)}",
         Grid.of(fit.steps, "Steps") if fit._steps else None,
         "The same data chose the terms, so the p-values, intervals, accuracy and AUC are "
@@ -95,6 +98,13 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
 
 
 def _against_saturated(fit: "RegressionFit") -> str:
+    if fit._sample.origin.is_survey:
+        return (
+            "These figures are weighted. Standard errors are linearised, and limits are from t on "
+            f"{fit.design_df:,} df."
+        )
+    if not fit._sample.origin.are_cases:
+        return "These figures are weighted."
     if not fit.grouped_df:
         return "The model is saturated: it fits the table of its variables exactly."
     pvalue = fit.grouped_pvalue

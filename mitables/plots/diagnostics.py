@@ -30,8 +30,8 @@ EXACT = "The model fits every cell exactly, so it has no residuals to show."
 def against_fitted(fit: LoglinearFit, canvas: Canvas, residuals: str = "standardized") -> None:
     values, fitted = fit.residuals(residuals).to_numpy(), fit.fitted.to_numpy()
     values = np.where(fitted > 0, values, np.nan)
-    if not fit.df:
-        return canvas.say(EXACT)
+    if reason := _nothing_to_show(fit):
+        return canvas.say(reason)
     ax = canvas.open("Residuals against fitted counts", height=5)
     ax.set(xlabel="Fitted count", ylabel=f"{residuals.capitalize()} residual")
     ax.axhline(0, color=INK, lw=0.8)
@@ -46,8 +46,8 @@ def half_normal(fit: LoglinearFit, canvas: Canvas, residuals: str = "standardize
     from scipy.special import betaincinv
 
     sizes = np.abs(fit.residuals(residuals).where(fit.fitted.to_numpy() > 0).to_numpy())
-    if not fit.df:
-        return canvas.say(EXACT)
+    if reason := _nothing_to_show(fit):
+        return canvas.say(reason)
     count = np.count_nonzero(~np.isnan(sizes))
     ranks = sizes.argsort(kind="stable").argsort() + 1.0
     quantiles = ndtri(0.5 + np.minimum(ranks - 0.375, count) / (count + 0.25) / 2)
@@ -64,8 +64,8 @@ def half_normal(fit: LoglinearFit, canvas: Canvas, residuals: str = "standardize
 
 
 def leverage(fit: LoglinearFit, canvas: Canvas) -> None:
-    if not fit.df:
-        return canvas.say(EXACT)
+    if reason := _nothing_to_show(fit):
+        return canvas.say(reason)
     cells = fit.cells()
     values = cells["standardized"].where(cells["fitted"].to_numpy() > 0).to_numpy()
     ax = canvas.open("Leverage, and the greatest Cook's distances", height=5)
@@ -102,6 +102,12 @@ def graph(fit: LoglinearFit, canvas: Canvas) -> None:
             va="center" if abs(up) < 0.9 else "bottom" if up > 0 else "top",
             size=FONT,
         )
+
+
+def _nothing_to_show(fit: LoglinearFit) -> str | None:
+    if not fit._problem.cells.origin.allows_tests:
+        return "The counts are not whole, so the residuals have no scale to be judged on."
+    return None if fit.df else EXACT
 
 
 def _bounds(ax: Axes) -> None:

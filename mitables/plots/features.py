@@ -166,7 +166,8 @@ def pairs(result: Pairs, canvas: Canvas, top: int = 20) -> None:
     ax.barh(range(len(shown)), lengths, 0.7, color=np.where(significant, ORANGE, GREY))
     _beside(ax, [f"{df:,} df" for df in shown["joint_df" if joint else "df"]])
     entries = [(Patch(color=ORANGE), "Interacts: adjusted p < 0.05"), (Patch(color=GREY), "Other")]
-    legend(ax, entries)
+    if result._scan.origin.are_cases:
+        legend(ax, entries)
 
 
 def _pair(one: object, other: object) -> str:

@@ -151,5 +151,7 @@ def _draw(canvas: Canvas, problem: TableModel, order: Sequence[int], kind: str, 
     if cases := problem.cells.origin.shares_of:
         # Residuals grow with the number of cases, which proportions have lost.
         residuals, title = np.zeros_like(residuals), f"Proportions of {cases:,.0f} cases, unshaded"
+    elif not problem.whole and (problem.survey is None or kind != "standardized"):
+        residuals, title = np.zeros_like(residuals), "Weighted totals, unshaded"
     residuals[shown(problem.allowed) == 0] = np.inf
     draw_mosaic(canvas, Table(problem.cells.margin(axes)), residuals, title, kind.capitalize())

@@ -150,6 +150,8 @@ def _of_stability(stability: Stability) -> str:
 
 
 def _figures(test: MITest | LoglinearFit) -> str:
+    if test.rao_scott:
+        return f"{test.rao_scott}, {p_equals(test.pvalue)}"
     return f"G² = {test.deviance:,.2f} on {test.df:,} df, {p_equals(test.pvalue)}"
 
 

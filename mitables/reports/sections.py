@@ -98,7 +98,7 @@ def _grid(frame: pd.DataFrame) -> Grid:
 
 def _of_result(result: Any, suffix: str, plots: bool) -> Section:
     summary = result.summary()
-    heading, verdict = shortened(summary.title, LONGEST_HEADING), conclusion(result)
+    heading, verdict = shortened(summary.title, LONGEST_HEADING), _verdict(result)
     blocks = [block for block in summary.blocks if block != f"Conclusion: {verdict}"]
     section = Section(heading, verdict, blocks, facts=dict(_facts(result)))
     for kind in _kinds(result) if plots else []:
@@ -110,6 +110,13 @@ def _of_result(result: Any, suffix: str, plots: bool) -> Section:
             if ax.get_title():  # or else it only says that there is nothing to show
                 section.pictures.append(Picture.of(ax.figure, suffix))
     return section
+
+
+def _verdict(result: Any) -> str:
+    is_analysis = not isinstance(result, Table | Power | Selection)
+    if is_analysis and not _cases(result)[1].allows_tests:
+        return "Nothing is tested, since the counts are not whole."
+    return conclusion(result)
 
 
 def _kinds(result: Result) -> list[str | None]:
@@ -130,7 +137,8 @@ def _facts(result: Any) -> Iterator[tuple[str, str]]:
     if not isinstance(result, Power):  # whose data are a population, not cases
         n, origin = _cases(result)
         columns = f", for missing values in {in_words(origin.incomplete)}" * bool(origin.incomplete)
-        yield "Cases used", format_count(origin.shares_of or n)
+        is_total = origin.mean_weight is None and not (origin.are_cases or origin.shares_of)
+        yield "Weighted total" if is_total else "Cases used", format_count(origin.shares_of or n)
         yield "Cases dropped", format_count(origin.dropped) + (columns if origin.dropped else "")
 
 
@@ -138,7 +146,9 @@ def _cases(result: Any) -> tuple[float, Origin]:
     match result:
         case Table():
             return result.n, cells_of(result).origin
-        case LoglinearFit() | Selection() | TwoStepTest():
+        case LoglinearFit():
+            return result.n, result._problem.cells.origin
+        case Selection() | TwoStepTest():
             return _cases(result.table)
         case RegressionFit():
             return result.n, result._sample.origin

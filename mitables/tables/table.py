@@ -42,7 +42,9 @@ class Table(Result):
 
     def __init__(self, counts: Any, levels: Mapping[Any, Iterable[Any]] | None = None) -> None:
         self._cells, self._record = counts, None
-        if not isinstance(counts, Cells):
+        if isinstance(counts, Cells) and counts.origin.is_survey:  # its slices are not cases
+            self._cells = replace(counts, origin=replace(counts.origin, mean_weight=None))
+        elif not isinstance(counts, Cells):
             names, scales, codes, weights = read_array(counts, levels)
             origin = Origin(weighting=Weighting.of(weights))
             self._cells = Cells(names, scales, codes, weights, origin)

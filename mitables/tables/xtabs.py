@@ -48,8 +48,7 @@ def xtabs(
     dataset = read(formula, data, grammar, freq=freq, na=na, bins=bins, survey=survey)
     cells = tabulate(dataset, [*dataset.query.right, *dataset.query.left])
     if (unit := cells.origin.mean_weight) is not None:
-        origin = replace(cells.origin, mean_weight=None)
-        cells = replace(cells, counts=cells.counts * unit, origin=origin)
+        cells = replace(cells, counts=cells.counts * unit)
     return Table(cells)
 
 

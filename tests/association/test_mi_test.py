@@ -67,9 +67,9 @@ def test_zero_df_is_untestable():
     assert (test.deviance, test.df, test.pvalue, test.method) == (0, 0, 1, "untestable")
 
 
-def test_fractional_counts_get_chi_squared_and_say_so():
+def test_fractional_counts_get_no_pvalue_and_say_so():
     table = table_of([[8.5, 2], [2, 8]])
-    assert mt.mi_test("x ~ y", table) == mt.mi_test("x ~ y", table, method="chi2")
+    assert np.isnan(mt.mi_test("x ~ y", table, method="chi2").pvalue)
     assert "not whole" in str(mt.mi_test("x ~ y", table).summary())
     with pytest.raises(mt.DataError, match="not whole"):
         mt.mi_test("x ~ y", table, method="permutation")

@@ -97,6 +97,10 @@ class Crossing:
         return self.triple.cells.origin.are_cases
 
     @property
+    def has_errors(self) -> bool:
+        return self.are_cases or self.triple.survey is not None
+
+    @property
     def is_stratified(self) -> bool:
         return bool(self.triple.z)
 

@@ -74,6 +74,16 @@ def uncertainty_limits(counts: Array, level: float) -> Limits:
     return _noncentral_limits(formulas.uncertainty, counts, level, most, _mean_deviance(counts))
 
 
+def effective_limits(term: str, counts: Array, level: float) -> Limits:
+    """For "cramers_v" or "uncertainty", from a survey's counts over their design effect."""
+    if term == "cramers_v":
+        return cramers_v_limits(counts, level)
+    n = total(counts)
+    most = 2 * n * formulas.outcome_entropy(counts / n).estimate
+    df = np.multiply(*formulas.freedom(counts))
+    return _noncentral_limits(formulas.uncertainty, counts, level, most, df)
+
+
 def _mean_deviance(counts: Array) -> Array:
     """The mean of each table's G² under independence, given its margins."""
     means = np.zeros((len(counts), 1, 1))

@@ -5,7 +5,9 @@ from typing import Any
 from mitables.association.measures.crossing import Crossing
 from mitables.association.measures.hypotheses import ALTERNATIVES, run_tests
 from mitables.association.measures.result import Association
+from mitables.association.measures.sampled import SampledCrossing
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_probability, check_whole
 from mitables.inference.independence import Triple
 from mitables.results import recorded
@@ -22,6 +24,7 @@ def association(
     na: str = "drop",
     bins: Any = None,
     seed: int = 0,
+    survey: Survey | None = None,
 ) -> Association:
     """Measure and test the association of two variables, as far as their scales allow.
 
@@ -40,6 +43,8 @@ def association(
         As in `xtabs`.
     seed : int
         For the p-values that are simulated, where χ² would be inaccurate.
+    survey : Survey, optional
+        The sampling design. Standard errors are then linearised, and tests are Rao–Scott's.
 
     Returns
     -------
@@ -55,11 +60,16 @@ def association(
     check_probability("level", level)
     check_choice("alternative", alternative, ALTERNATIVES)
     check_whole("seed", seed, least=0)
-    crossing = Crossing.of(Triple.read(formula, data, freq, na, bins, allow_shares=True))
+    crossing = Crossing.of(
+        Triple.read(formula, data, freq, na, bins, allow_shares=True, survey=survey)
+    )
     unordered = [side.name for side in (crossing.y, crossing.x) if side.scores is None]
     if unordered and alternative != "two-sided":
         raise MitablesError(
             f"alternative={alternative!r} needs a direction, but the levels of {unordered[0]!r} "
             "have no order. Make it an ordered categorical, or leave alternative out."
         )
+    if (rows := crossing.triple.survey) is not None:
+        sampled = SampledCrossing(crossing, rows)
+        return Association(level, alternative, crossing, sampled.tests(alternative), sampled)
     return Association(level, alternative, crossing, run_tests(crossing, alternative, seed))

@@ -11,6 +11,7 @@ from mitables.association.measures.catalogue import MEASURES, Estimates
 from mitables.association.measures.crossing import Crossing
 from mitables.association.measures.hypotheses import Outcome
 from mitables.association.measures.pooled import POOLED
+from mitables.association.measures.sampled import SampledCrossing, SurveyOutcome
 from mitables.data.source import Origin
 from mitables.results import Result
 from mitables.summary import Summary
@@ -24,7 +25,8 @@ class Association(Result):
     level: float
     alternative: str
     _crossing: Crossing
-    _outcomes: tuple[Outcome, ...]
+    _outcomes: tuple[Outcome | SurveyOutcome, ...]
+    _sampled: SampledCrossing | None = None
 
     @property
     def n(self) -> float:
@@ -65,6 +67,9 @@ class Association(Result):
         crossing = self._crossing
         frames = []
         for term, counts in crossing.tables.items():
+            if self._sampled is not None:
+                frames.append(_rows(term, self._sampled.measure(term, self.level)))
+                continue
             distinct, copies = np.unique(counts, axis=0, return_inverse=True)
             found = MEASURES[term].of(distinct, self.level, crossing.are_cases)
             frames.append(_rows(term, found).iloc[copies.ravel()])
@@ -78,7 +83,9 @@ class Association(Result):
 
     def _pooled(self, term: str) -> pd.DataFrame:
         found = POOLED[term](self._crossing.counts[None], self.level)
-        if not self._crossing.are_cases:
+        if self._sampled is not None:
+            found = self._sampled.pooled(term, self.level)
+        elif not self._crossing.are_cases:
             found = Estimates.alone(found.estimate)
         return _rows(term, found).assign(stratum=words.POOLED)
 

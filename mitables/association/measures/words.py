@@ -18,6 +18,7 @@ _METHODS = {
     "exact": "An exact p-value is conditional on the margins.",
     "simulated": "A simulated p-value is from random tables, and is never less than one over their "
     "number.",
+    "rao-scott": "Each statistic is a Rao–Scott F.",
     "too large": "A test marked too large is left out: there are too many cases to list or draw "
     "its tables.",
     "untestable": "An untestable hypothesis has no cases that bear on it.",
@@ -95,7 +96,7 @@ def summarise(
     title = f"Association of {subject(crossing)}"
     blocks: list[str | Grid] = [heading, *_grids(crossing, measures, level)]
     blocks.append("\n".join(_directions(crossing)))
-    if not crossing.are_cases:
+    if not crossing.has_errors:
         return Summary.of(title, *blocks, NOT_CASES)
     notes = [note for method, note in _METHODS.items() if (tests["method"] == method).any()]
     if (tests["alternative"] == "two-sided").all():
@@ -114,7 +115,7 @@ def summarise(
 
 def _grids(crossing: Crossing, measures: pd.DataFrame, level: float) -> Iterator[Grid]:
     limits = f", with {100 * level:g}% intervals"
-    if not crossing.are_cases:
+    if not crossing.has_errors:
         limits = ""
         measures = measures.drop(columns=["std_error", "conf_low", "conf_high"])
     if not crossing.is_stratified:
@@ -135,7 +136,7 @@ def _directions(crossing: Crossing) -> Iterator[str]:
     x, y = crossing.x, crossing.y
     if crossing.is_fourfold:
         yield f"Odds and risks are of {contrast(crossing)}."
-        if crossing.are_cases:
+        if crossing.has_errors:
             yield "The std_error of a ratio is that of its log."
     elif crossing.is_ordinal:
         yield (

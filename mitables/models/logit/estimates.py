@@ -1,7 +1,6 @@
 """A logit's coefficients: by maximum likelihood, or by Firth's penalty under separation."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -38,14 +37,11 @@ class Estimates:
     def values(self) -> Array:
         return self._by_class(self.maximum.spread(self.maximum.contrasts @ self.point.coefficients))
 
-    @cached_property
-    def covariance(self) -> Array:
-        """Of `values.ravel()`."""
-        return self.maximum.covariance_at(self.point)
-
     @property
-    def errors(self) -> Array:
-        return self._by_class(np.sqrt(np.diag(self.covariance)))
+    def limits(self) -> Array:
+        """`values`, but infinite where they run away with no penalty to hold them."""
+        runs_away = (self.infinite != 0) & (not self.firth)
+        return np.where(runs_away, np.copysign(np.inf, self.infinite), self.values)
 
     @property
     def fitted(self) -> Array:

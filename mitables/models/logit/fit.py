@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.response import ResponseKind
-from mitables.errors import FormulaError
+from mitables.errors import FormulaError, MitablesError
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
-from mitables.models.intervals import coefficient_table
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import LogitLikelihood, log_probabilities
 from mitables.models.regression import RegressionFit
@@ -38,24 +37,27 @@ class LogitFit(RegressionFit):
         if not sample.design.terms:
             raise FormulaError(f'{call.formula!r} has no terms. The model with none is "y ~ 1".')
         maximum = sample.maximum(sample.design, LogitLikelihood)
-        estimates = Estimates.of(maximum, call.options.get("firth", False))
-        return cls(call, sample, maximum, estimates.point, after_selection)
+        firth = call.options.get("firth", False)
+        if sample.survey is not None and firth:
+            raise MitablesError("Firth's penalty is for cases. With survey=, leave out firth=True.")
+        point = Estimates.of(maximum, firth).point if sample.survey is None else maximum.point
+        return cls(call, sample, maximum, point, after_selection)
 
     @property
     def params(self) -> Any:
         """A Series; or, for three or more classes, a DataFrame with a column for each event."""
-        return self._labelled(self._estimates.values)
+        return self._labelled(self._estimates.limits)
 
     @property
     def bse(self) -> Any:
-        return self._labelled(self._estimates.errors)
+        return self._labelled(np.sqrt(np.diag(self._covariance)).reshape(len(self.levels) - 1, -1))
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of `params`. With three or more classes, it is by event and term."""
         names, events = pd.Index(self._design.names), self.levels[1:]
         if len(events) > 1:
             names = pd.MultiIndex.from_product([events, names], names=["event", "term"])
-        return pd.DataFrame(self._estimates.covariance, names, names, copy=True)
+        return pd.DataFrame(self._covariance, names, names, copy=True)
 
     @property
     def firth(self) -> bool:
@@ -104,7 +106,9 @@ class LogitFit(RegressionFit):
         baseline, *events = self.levels
         event = f"{self.response} = {in_words(events, last='or')}".strip()
         notes = separation_in_words(self.separation)
-        if self.firth:
+        if self.firth and not self._sample.origin.are_cases:
+            notes.append("The estimates are by Firth's penalty.")
+        elif self.firth:
             notes.append(
                 "The estimates are by Firth's penalty, with profile intervals. The deviances and "
                 "the likelihood-ratio tests are unpenalised."
@@ -135,7 +139,7 @@ class LogitFit(RegressionFit):
         names, events = self._design.names, self.levels[1:]
         profiled = np.zeros(len(names) * len(events), bool)
         profiled[:most] = profile or self.firth
-        table = coefficient_table(self._maximum, self._point, level, profiled)
+        table = self._coefficient_table(self._estimates.limits.ravel(), level, profiled)
         table.insert(0, "term", names * len(events))
         if len(events) > 1:
             table.insert(0, "event", [event for event in events for _ in names])

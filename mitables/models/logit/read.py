@@ -9,6 +9,7 @@ import numpy as np
 from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.errors import DataError, MitablesError
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.names import quote
@@ -19,7 +20,7 @@ from mitables.models.conditional.sample import MatchedSample
 from mitables.models.held import HeldData
 from mitables.models.logit.fit import LogitFit
 from mitables.models.sample import Sample
-from mitables.results import recorded
+from mitables.results import recorded, survey_refusal
 
 GRAMMAR = Grammar("logit", Left.RESPONSE, offset=True, needs_response=True)
 MATCHED = GRAMMAR._replace(given=True, matches=True)
@@ -34,12 +35,14 @@ def logit(
     na: str = "drop",
     freq: Freq = None,
     firth: bool = False,
+    survey: Survey | None = None,
 ) -> LogitFit | ConditionalFit:
     """Fit a binary or multinomial logit. The response's first level is the baseline.
 
     Numbers are linear terms, unless written `C(x)` or cut by `bins` (a number of quantile bins, a
     list of cut points, or a dict of these by column). Under separation the fit is by Firth's
     penalty; `firth=True` asks for that regardless. `"case ~ x | stratum"` is the conditional logit.
+    With a `survey`, standard errors and tests are by its design, and there is no penalty.
 
     >>> import mitables as mt
     >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
@@ -47,15 +50,17 @@ def logit(
     (20.2043, 5)
     """
     given = parse(formula).given  # first, so that swapped arguments are named as such
+    if given is not None and survey is not None:
+        raise survey_refusal("A conditional logit")
     if given is not None and firth:
         raise MitablesError(
             "A conditional logit has no Firth penalty. Leave firth out: under separation it gives "
             "profile limits."
         )
     reader = _read if given is None else partial(_read_matched, str(given))
-    held = HeldData.of(data, reader, bins=bins, na=na, freq=freq)
+    held = HeldData.of(data, reader, bins=bins, na=na, freq=freq, survey=survey)
     dataset = held.read(formula)
-    call = Call.of(formula, None if bins is None else dataset.bins, na, freq)
+    call = Call.of(formula, None if bins is None else dataset.bins, na, freq, survey)
     if given is not None:
         return ConditionalFit._of(call, MatchedSample.of(dataset, held), after_selection=False)
     return fit_logit(call, Sample.of(dataset, held), firth)

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from mitables.data.source import Origin
+from mitables.data.weights import ROUNDING
 from mitables.errors import FormulaError, MitablesError, listing
 from mitables.formula.formula import Formula, Grammar, Left
 from mitables.formula.names import Names
@@ -81,6 +83,10 @@ class TableCandidate(Candidate[Term]):
         return generating_class(self.problem)
 
     @property
+    def origin(self) -> Origin:
+        return self.problem.cells.origin
+
+    @property
     def figures(self) -> Figures:
         fit, criterion = self.problem.estimate, self.problem.criterion
         return Figures(fit.deviance, fit.df, criterion("aic"), criterion("bic"))
@@ -128,9 +134,11 @@ def _on_table_of(first: TableModel, other: TableModel, number: int) -> TableMode
             f"Models 1 and {number} are not on the same table: one has {listing(ours.names)} and "
             f"the other {listing(theirs.names)}. Name the same variables in both, or use update()."
         )
+    if first.cells.origin.design != other.cells.origin.design:
+        raise MitablesError(f"Models 1 and {number} differ in their design. Give both one survey=.")
     order = [theirs.names.index(name) for name in ours.names]
     aligned = theirs.margin(*ours.names)
-    if aligned != ours or cells_of(aligned).scales != first.cells.scales:
+    if not _same_counts(aligned, ours) or cells_of(aligned).scales != first.cells.scales:
         raise MitablesError(
             f"Models 1 and {number} are not on the same table: their levels or counts differ. Fit "
             "both to the same data."
@@ -146,6 +154,13 @@ def _on_table_of(first: TableModel, other: TableModel, number: int) -> TableMode
         return other
     terms = [canonical(transposed(f, order) for f in term) for term in other.model.generators]
     return first.with_model(Hierarchy.of(len(order), terms))
+
+
+def _same_counts(first: Table, other: Table) -> bool:
+    """Weights that were added up in another order differ by rounding."""
+    if cells_of(first).origin.are_cases or first.levels != other.levels:
+        return first == other
+    return np.allclose(first.to_numpy(), other.to_numpy(), ROUNDING, 0)
 
 
 def _is_nested(smaller: TableModel, larger: TableModel) -> bool:

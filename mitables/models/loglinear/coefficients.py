@@ -91,9 +91,17 @@ class Coefficients:
 
     @cached_property
     def covariance(self) -> Array:
+        """A survey's is linearised, and mere amounts have none."""
         basis, inverse, _, estimable = self._solution
         covariance, root = np.full((self.count, self.count), np.nan), inverse[estimable]
-        covariance[np.ix_(basis[estimable], basis[estimable])] = root @ root.T
+        kept = np.ix_(basis[estimable], basis[estimable])
+        if self.problem.whole:
+            covariance[kept] = root @ root.T
+        elif self.problem.survey is not None:
+            face = np.flatnonzero(self.problem.estimate.face)
+            of_counts = self.problem.survey.covariance(face)
+            influence = root @ (self._columns.matrix(face)[:, basis] @ inverse).T
+            covariance[kept] = influence @ of_counts @ influence.T
         return covariance
 
     @cached_property

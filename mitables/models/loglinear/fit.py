@@ -8,15 +8,17 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from mitables.errors import check_choice, check_probability
+from mitables.inference.rao_scott import RaoScott
 from mitables.kernels.jit import Array
 from mitables.models.building import Buildable, Scope, Step
+from mitables.models.intervals import wald_table
 from mitables.models.loglinear import building
 from mitables.models.loglinear.coefficients import CODINGS, Coefficients
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.pvalues import Tail, goodness_of_fit, needs_simulation
+from mitables.models.loglinear.sampled import residual_errors
 from mitables.models.loglinear.summary import summarise
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy, label
@@ -136,8 +138,21 @@ class LoglinearFit(Buildable):
 
     @property
     def method(self) -> str:
-        """How `pvalue` was found: "chi2", "simulated", "bootstrap" or "untestable"."""
+        """How `pvalue` was found: "chi2", "simulated", "bootstrap" or "rao-scott".
+
+        It may also be "untestable", or "withheld" where the counts are not whole.
+        """
         return self._tail.method
+
+    @property
+    def rao_scott(self) -> RaoScott | None:
+        """The F test behind a survey's `pvalue`."""
+        return None if self._problem.survey is None else self._tail.rao_scott
+
+    @property
+    def design_df(self) -> float:
+        """The df of the t limits: a survey's clusters less its strata, or else infinity."""
+        return math.inf if self._problem.survey is None else self._problem.survey.sampling.df
 
     @property
     def fitted(self) -> pd.Series:
@@ -185,18 +200,10 @@ class LoglinearFit(Buildable):
         """The coefficients, in "treatment" or "sum" coding, with Wald tests and intervals."""
         check_probability("level", level)
         found = self._coefficients(coding)
-        estimates, errors = found.estimates, np.sqrt(found.covariance.diagonal())
-        reach = ndtri((1 + level) / 2) * errors
-        return pd.DataFrame(
-            {
-                "term": found.names,
-                "estimate": estimates,
-                "std_error": errors,
-                "conf_low": estimates - reach,
-                "conf_high": estimates + reach,
-                "pvalue": 2 * ndtr(-np.abs(estimates / errors)),
-            }
-        )
+        errors = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
+        table = wald_table(found.estimates, errors, level, self.design_df)
+        table.insert(0, "term", found.names)
+        return table
 
     def glance(self) -> pd.DataFrame:
         columns = "deviance df pvalue method pearson df_nominal aic bic dissimilarity mi n"
@@ -215,7 +222,8 @@ class LoglinearFit(Buildable):
         model = building.generating_class(self._problem)
         model = model if len(model) <= 80 else f"{model[:77]}..."
         figures = f"G² = {self.deviance:.2f}, df = {self.df}"
-        if self.df and not needs_simulation(self._problem, self._method):  # a repr must be quick
+        is_quick = self._problem.whole and not needs_simulation(self._problem, self._method)
+        if self.df and is_quick:
             figures += f", {p_equals(self.pvalue)}"
         return f"<LoglinearFit {model}: {figures}{'' if self.converged else ', not converged'}>"
 
@@ -250,6 +258,10 @@ class LoglinearFit(Buildable):
         pearson = raw / np.sqrt(np.where(fit.face, fit.fitted, 1))
         if kind == "pearson":
             return pearson
+        if self._problem.survey is not None:
+            return raw / residual_errors(self._problem)
+        if not self._problem.whole:
+            return np.full(raw.size, np.nan)
         return standardized(pearson, self._treatment.leverage)
 
     def _by_cell(self, values: Array, name: str) -> pd.Series:

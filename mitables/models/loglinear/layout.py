@@ -82,6 +82,8 @@ class Layout:
     def _unused(self) -> list[int]:
         source = self._query.source
         taken = {*self._candidates, source.count_column, *row_name_columns(source.names)}
+        if (sampling := self._query.sampling) is not None:
+            taken.update(map(source.names.position, sampling.design.columns))
         return [column for column in range(self._width) if column not in taken]
 
     def _inputs(self, position: int) -> set[int]:

@@ -13,13 +13,16 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
+from mitables.inference.independence import WITHHELD
 from mitables.inference.montecarlo import affordable_draws, simulated_log_pvalue
+from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.building import ModelTest
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.layers import Layers
+from mitables.models.loglinear.sampled import rao_scott_test
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy
 
@@ -30,6 +33,7 @@ MOST_SHUFFLED_CASES = 50_000
 class Tail(NamedTuple):
     log_pvalue: float
     method: str
+    rao_scott: RaoScott | None = None
 
     @classmethod
     def of_draws(cls, log_pvalue: float | None, method: str = "simulated") -> "Tail":
@@ -45,6 +49,8 @@ def needs_simulation(problem: TableModel, method: str) -> bool:
 
 def goodness_of_fit(problem: TableModel, method: str, seed: int) -> Tail:
     fit = problem.estimate
+    if not problem.whole:
+        return _of_weights(problem, None, fit.df)
     if not needs_simulation(problem, method):
         return _textbook(fit.deviance, fit.df)
     if sides := _three_sides(problem):
@@ -65,13 +71,22 @@ def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> 
     deviance = max(small.deviance - large.deviance, 0.0) if df else 0.0
     if df == small.df:
         tail = goodness_of_fit(smaller, method, seed)
-    elif method == "chi2" or not smaller.whole or df == 0:
+    elif not smaller.whole:
+        tail = _of_weights(smaller, larger, df)
+    elif method == "chi2" or df == 0:
         tail = _textbook(deviance, df)
     elif method == "simulate" or not _chi2_suits_change(smaller, larger, df):
         tail = _simulate(smaller, larger, deviance, seed)
     else:
         tail = _textbook(deviance, df)
     return ModelTest(deviance, df, math.exp(tail.log_pvalue), tail.method)
+
+
+def _of_weights(smaller: TableModel, larger: TableModel | None, df: int) -> Tail:
+    if smaller.survey is None:
+        return Tail(math.nan, WITHHELD)
+    test = rao_scott_test(smaller, larger, df)
+    return Tail(test.log_pvalue, RAO_SCOTT, test) if test else Tail(0.0, "untestable")
 
 
 def _textbook(deviance: float, df: int) -> Tail:

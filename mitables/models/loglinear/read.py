@@ -4,7 +4,9 @@ from typing import Any
 
 from mitables.data.read import read
 from mitables.data.source import Freq
-from mitables.errors import check_choice, check_whole
+from mitables.data.survey import Survey
+from mitables.errors import MitablesError, check_choice, check_whole
+from mitables.inference.rao_scott import SampledCells
 from mitables.models.loglinear.building import GRAMMAR, read_model
 from mitables.models.loglinear.covariates import CellReader
 from mitables.models.loglinear.exposure import (
@@ -32,6 +34,7 @@ def loglin(
     na: str = "drop",
     bins: Any = None,
     seed: int = 0,
+    survey: Survey | None = None,
 ) -> LoglinearFit:
     """Fit a hierarchical loglinear model to the table of the formula's variables.
 
@@ -40,6 +43,7 @@ def loglin(
     determines. `structural_zeros` lists impossible cells, each as `{variable: level}`. `offset` is
     added to the log of each cell: a column of a frame of counts, or an array shaped as the table.
     The p-value is simulated where χ² would be wrong; `method="chi2"` or `"simulate"` forces either.
+    With a `survey`, tests are by the Rao–Scott F, and standard errors are linearised.
 
     >>> import mitables as mt
     >>> mt.loglin("Freq ~ (Admit + Gender + Dept)^2", mt.datasets.load("ucb"))
@@ -48,7 +52,14 @@ def loglin(
     check_choice("method", method, METHODS)
     check_whole("seed", seed, least=0)
     column = offset if isinstance(offset, str) else None
-    dataset = read(formula, data, GRAMMAR, freq=freq, na=na, bins=bins, offset=column)
+    dataset = read(
+        formula, data, GRAMMAR, freq=freq, na=na, bins=bins, offset=column, survey=survey
+    )
+    if survey is not None and (method != "auto" or column or dataset.formula.offsets):
+        raise MitablesError(
+            "With survey=, loglin's tests are Rao–Scott's and its cells are shares of the "
+            "population. Leave out method= and any column of exposures."
+        )
     zeros = listed_zeros(structural_zeros)
     layout = Layout(dataset, zeros)
     cells, properties = layout.cells, layout.properties()
@@ -63,4 +74,8 @@ def loglin(
     reader = CellReader(cells, exposure > 0, properties)
     model = read_model(dataset.formula, dataset.query.source.names, reader)
     counts = cells.dense().ravel().astype(float)
-    return LoglinearFit.of(TableModel(cells, counts, exposure, model, properties), method, seed)
+    sampled = None
+    if dataset.survey is not None and dataset.weights is not None:
+        sampled = SampledCells(dataset.survey, layout.row_cells, dataset.weights)
+    problem = TableModel(cells, counts, exposure, model, properties, sampled)
+    return LoglinearFit.of(problem, method, seed)

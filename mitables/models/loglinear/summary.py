@@ -20,6 +20,9 @@ _SOURCES = {
     "chi2": "The p-value is from the χ² distribution.",
     "simulated": "The p-value is from random tables with the fitted margins, not from χ².",
     "bootstrap": "The p-value is from random tables drawn from the fit, not from χ².",
+    "rao-scott": "The p-value is from the Rao–Scott F. Counts are weights that add up to the "
+    "cases, and standard errors are linearised.",
+    "withheld": "The deviance depends on the scale of the weights.",
     "untestable": "The fit cannot be tested: the margins allow no table with another G².",
 }
 
@@ -31,10 +34,13 @@ def summarise(fit: "LoglinearFit") -> Summary:
         "Loglinear model",
         None if fit.converged else "The fit DID NOT CONVERGE, so these figures are approximate.",
         "\n".join([f"Model: {generating_class(problem)}.", *reading(problem), *_data(problem)]),
-        Grid.of(figures),
-        _SOURCES[fit.method] + ("" if problem.whole else " The counts are not whole."),
+        Grid.of(figures.dropna(axis=1)),
+        f"Test of fit: {fit.rao_scott}." if fit.rao_scott else None,
+        _SOURCES[fit.method],
         *_vanishing(fit),
-        _worst_cells(fit, "standardized" if quick else "pearson") if fit.df else None,
+        _worst_cells(fit, "standardized" if quick and fit.method != "withheld" else "pearson")
+        if fit.df
+        else None,
         *(_coefficients(fit) if quick else ["The coefficients are in tidy()."]),
         *(_path(fit) if fit._steps else []),
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, xlogy
 
+from mitables.inference.rao_scott import SampledCells
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.covariates import CellReader, Properties, has_covariate
 from mitables.models.loglinear.estimate import Estimate, estimate
@@ -27,6 +28,7 @@ class TableModel:
     exposure: Array  # the exponential of the offset, and zero in the impossible cells
     model: Hierarchy
     properties: Properties = field(default_factory=Properties)
+    survey: SampledCells | None = None
 
     def with_model(self, model: Hierarchy) -> "TableModel":
         return replace(self, model=model)
@@ -57,7 +59,7 @@ class TableModel:
 
     @cached_property
     def n(self) -> float:
-        return self.cells.counts.sum().item()
+        return self.cells.n
 
     @cached_property
     def uniform(self) -> bool:
@@ -111,6 +113,8 @@ class TableModel:
 
     def criterion(self, name: str) -> float:
         """AIC or BIC. Infinite parameters are charged for too, and BIC's n is the cases."""
+        if not self.whole:
+            return math.nan
         return (2 if name == "aic" else math.log(self.n)) * self.nominal_rank - 2 * self.loglik
 
     def cell_frame(self, cells: Array) -> pd.DataFrame:

@@ -63,7 +63,7 @@ class OrdinalFit(RegressionFit):
 
     def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
         """The covariance of `params`, and on request of the thresholds after them."""
-        covariance = finite_covariance(self._maximum, self._maximum.covariance)
+        covariance = finite_covariance(self._maximum, self._covariance)
         order = self._order(thresholds)
         return pd.DataFrame(covariance, self._names, self._names).iloc[order, order]
 
@@ -93,7 +93,7 @@ class OrdinalFit(RegressionFit):
             "taken to be the same at every threshold."
         )
         notes = separation_in_words(self.separation)
-        if notes:
+        if notes and self._sample.origin.are_cases:
             notes.append("The limits and p-value of an infinite coefficient are from its profile.")
         cuts = self._table(0.95, profile=False, most=0).iloc[: self._cuts]
         thresholds = Grid.of(cuts[["term", "estimate", "std_error"]], "Thresholds")
@@ -124,7 +124,10 @@ class OrdinalFit(RegressionFit):
         is_slope = np.arange(len(self._names)) >= self._cuts
         shown = np.zeros(is_slope.size, bool)
         shown[self._cuts :][:most] = True
-        table = unbounded_table(self._maximum, level, shown, profile)
+        if self._sample.origin.are_cases:
+            table = unbounded_table(self._maximum, level, shown, profile)
+        else:
+            table = self._coefficient_table(limits_of(self._maximum), level, shown & profile)
         table.insert(0, "term", self._names)
         table.loc[~is_slope, "pvalue"] = np.nan  # that a threshold is zero is no hypothesis
         return table

@@ -7,6 +7,7 @@ from mitables.data.dataset import Dataset
 from mitables.data.read import read
 from mitables.data.scale import Scale
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.formula.expressions import Transform
 from mitables.formula.formula import Grammar, Left
 from mitables.formula.syntax import parse
@@ -21,7 +22,13 @@ GRAMMAR = Grammar("ologit", Left.RESPONSE, offset=True, needs_response=True)
 
 @recorded
 def ologit(
-    formula: str, data: Any, *, bins: Any = None, na: str = "drop", freq: Freq = None
+    formula: str,
+    data: Any,
+    *,
+    bins: Any = None,
+    na: str = "drop",
+    freq: Freq = None,
+    survey: Survey | None = None,
 ) -> OrdinalFit:
     """Fit a proportional-odds model, logit P(Y ≤ j) = thresholds[j] − x · params.
 
@@ -37,6 +44,8 @@ def ologit(
         What to do with missing predictors.
     freq : str or False, optional
         The column of counts.
+    survey : Survey, optional
+        The sampling design, which standard errors and tests then follow.
 
     Returns
     -------
@@ -53,9 +62,9 @@ def ologit(
     ['Crew|3rd', '3rd|2nd', '2nd|1st']
     """
     parse(formula)  # so that swapped arguments are named as such
-    held = HeldData.of(data, _read, bins=bins, na=na, freq=freq)
+    held = HeldData.of(data, _read, bins=bins, na=na, freq=freq, survey=survey)
     dataset = held.read(formula)
-    call = Call.of(formula, None if bins is None else dataset.bins, na, freq)
+    call = Call.of(formula, None if bins is None else dataset.bins, na, freq, survey)
     return fit_ologit(call, Sample.of(dataset, held))
 
 

@@ -35,6 +35,7 @@ class MIR:
         check_choice("ratio", self.ratio, ("conditional", "joint"))
 
     def select(self, problem: Problem) -> Outcome:
+        problem.origin.check_tests('method="mir"')
         description = (
             f"the paper's MI ratio ({self.ratio} MI over its df), with χ² tests at "
             f"{problem.settings.alpha:g}. It controls no error rate: expect false features"

@@ -72,6 +72,8 @@ def mi_pairs(
             "mi": found["joint_deviance"] / (2 * problem.n),
         }
     )
+    if not problem.origin.are_cases:
+        pairs[["pvalue", "adjusted_pvalue"]] = np.nan
     order = np.argsort(log_pvalue * (by == "interaction"), kind="stable")
     scan = Scan(problem.names[RESPONSE], by, problem.n, problem.origin)
     return Pairs.of(pairs.iloc[order].reset_index(drop=True), scan)

@@ -33,7 +33,7 @@ class Stepwise:
         if not problem.origin.are_cases:
             raise DataError(
                 "The counts are not whole numbers, so they are not cases and no test on them holds "
-                'its level. Give counts of cases, or use method="mir", which uses χ² regardless.'
+                "its level. Give counts of cases, or sampling weights as survey=mt.Survey(...)."
             )
         whole = Levels(self.error, problem.settings.alpha, problem.comparisons)
         levels = whole._replace(alpha=whole.alpha / 2) if self.pairs else whole

@@ -1,0 +1,152 @@
+"""An association under a survey design: errors from the covariance of its cells, and F tests."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, stdtr
+
+from mitables.association.measures import formulas
+from mitables.association.measures.catalogue import MEASURES, NOMINAL, Estimates
+from mitables.association.measures.conditional import sided
+from mitables.association.measures.crossing import Crossing
+from mitables.association.measures.formulas import margins, total
+from mitables.association.measures.limits import effective_limits
+from mitables.association.measures.pooled import POOLED
+from mitables.inference.independence import independence_test
+from mitables.inference.rao_scott import RAO_SCOTT, RaoScott, SampledCells
+from mitables.inference.tails import wald_reach
+from mitables.kernels.jit import Array
+
+STEP = 1e-5  # of a count, for a central difference: its error and its rounding are both near 1e-10
+
+
+class SurveyOutcome(NamedTuple):
+    term: str
+    statistic: float  # F
+    df: float
+    num_df: float
+    den_df: float
+    pvalue: float
+    method: str
+    alternative: str = "two-sided"
+
+
+@dataclass(frozen=True, eq=False)
+class SampledCrossing:
+    crossing: Crossing
+    rows: SampledCells
+
+    def tests(self, alternative: str) -> tuple[SurveyOutcome, ...]:
+        crossing = self.crossing
+        general = independence_test(crossing.triple, "auto", 1, 0)
+        outcomes = [_outcome("pearson", general.df, general.rao_scott)]
+        if crossing.is_ordinal or crossing.is_fourfold:
+            outcomes.append(self._linear_test("trend", self._trend(), alternative))
+        if crossing.ratings is not None:
+            outcomes.append(self._linear_test("symmetry", self._asymmetries(), alternative))
+        return tuple(outcomes)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def measure(self, term: str, level: float) -> Estimates:
+        """In each stratum."""
+        measure, counts = MEASURES[term], self.crossing.tables[term]
+        estimate = measure.of(counts, level, are_cases=False).estimate
+        n = total(counts)
+        gradient = measure.formula(counts / n).gradient
+        slopes = (gradient - total(counts / n * gradient)) / n
+        places = self._places.tables[term].reshape(len(counts), -1)
+        blocks = self._covariance[places[:, :, None], places[:, None, :]]
+        slopes = slopes.reshape(places.shape)
+        error = np.sqrt(np.maximum(np.einsum("si,sij,sj->s", slopes, blocks, slopes), 0))
+        if term not in NOMINAL:
+            return self._with_limits(estimate, error, level, measure.is_ratio)
+        effect = error[:, None, None] ** 2 / (formulas.variance(counts / n, gradient) / n)
+        is_known = (effect > 0) & np.isfinite(effect)
+        t_level = 2 * ndtr(wald_reach(level, self.rows.sampling.df)) - 1
+        low, high = effective_limits(term, counts / np.where(is_known, effect, 1), t_level)
+        limits = np.minimum(low, estimate), np.maximum(high, estimate)
+        return Estimates(estimate, error, *np.where(is_known.ravel(), limits, np.nan))
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def pooled(self, term: str, level: float) -> Estimates:
+        counts, is_ratio = self.crossing.counts, MEASURES[term].is_ratio
+
+        def value(changes: Array) -> Array:
+            estimate = POOLED[term](counts + changes.reshape(-1, *counts.shape), level).estimate
+            return np.log(estimate) if is_ratio else estimate
+
+        occupied = np.flatnonzero(counts)
+        steps = np.diag(STEP * counts.ravel())[occupied]
+        slopes = (value(steps) - value(-steps)) / (2 * steps.sum(axis=1))
+        variance = slopes @ self._covariance[np.ix_(occupied + 1, occupied + 1)] @ slopes
+        estimate = POOLED[term](counts[None], level).estimate
+        return self._with_limits(estimate, np.sqrt(np.maximum([variance], 0)), level, is_ratio)
+
+    @cached_property
+    def _places(self) -> Crossing:
+        """With each cell's number from 1 as its count, so that 0 is a cell that cannot occur."""
+        counts = self.crossing.counts
+        return replace(self.crossing, counts=np.arange(1, counts.size + 1).reshape(counts.shape))
+
+    @cached_property
+    def _covariance(self) -> Array:
+        """Of the weighted counts, by `_places`."""
+        crossing, triple = self.crossing, self.crossing.triple
+        (left, right), codes = triple.pair(), triple.cells.codes
+        x, y = crossing.x.places(codes[right]), crossing.y.places(codes[left])
+        places = self._places.counts[triple.cells.keys(triple.z), x, y]
+        numbered = replace(self.rows, cells=places[self.rows.cells])
+        return numbered.covariance(np.arange(crossing.counts.size + 1))
+
+    def _with_limits(
+        self, estimate: Array, error: Array, level: float, is_ratio: bool
+    ) -> Estimates:
+        """By t: on the log of a ratio, and on Fisher's z of a measure from −1 to 1."""
+        reach = np.outer([-1, 1], wald_reach(level, self.rows.sampling.df) * error)
+        if is_ratio:
+            return Estimates(estimate, error, *(estimate * np.exp(reach)))
+        limits = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
+        return Estimates(estimate, error, *limits)
+
+    def _trend(self) -> Array:
+        """[1, place]: the product of the scores, each centred in its stratum."""
+        counts, x, y = self.crossing.counts, self.crossing.x.scores, self.crossing.y.scores
+        assert x is not None
+        assert y is not None
+        rows, columns = margins(counts / total(counts))
+        products = (x[:, None] - total(rows * x[:, None])) * (y - total(columns * y))
+        return np.append(0, products)[None]
+
+    def _asymmetries(self) -> Array:
+        """[pair, place]: each cell less its mirror. Strata of 2 × 2 share a direction, so pool."""
+        square, size = self._places.square, self.crossing.counts.size
+        rows, columns = np.triu_indices(square.shape[-1], 1)
+        above, below = square[:, rows, columns].ravel(), square[:, columns, rows].ravel()
+        pairs = np.arange(above.size) if rows.size > 1 else np.zeros(above.size, int)
+        contrasts = np.zeros((pairs.max() + 1, size + 1))
+        contrasts[pairs, above] = 1
+        contrasts[pairs, below] = -1
+        return contrasts
+
+    def _linear_test(self, term: str, contrasts: Array, alternative: str) -> SurveyOutcome:
+        """That these sums of the counts, which share no cell, are all zero."""
+        counts = np.append(0, self.crossing.counts)
+        variances = contrasts**2 @ counts
+        contrasts = contrasts[variances > 0] / np.sqrt(variances[variances > 0])[:, None]
+        sums, effects = contrasts @ counts, contrasts @ self._covariance @ contrasts.T
+        test = RaoScott.of(float(sums @ sums), sums.size, effects, self.rows.sampling.df)
+        outcome = _outcome(term, sums.size, test)
+        has_direction = term == "trend" or self.crossing.is_fourfold
+        if test is None or alternative == "two-sided" or not has_direction:
+            return outcome
+        t = sided(np.copysign(np.sqrt(test.statistic), sums[0]), alternative)
+        return outcome._replace(pvalue=float(stdtr(test.den_df, -t)), alternative=alternative)
+
+
+def _outcome(term: str, df: int, test: RaoScott | None) -> SurveyOutcome:
+    if test is None:
+        return SurveyOutcome(term, np.nan, df, np.nan, np.nan, np.nan, "untestable")
+    pvalue = float(np.exp(test.log_pvalue))
+    return SurveyOutcome(term, test.statistic, df, test.num_df, test.den_df, pvalue, RAO_SCOTT)

@@ -1,0 +1,113 @@
+"""A regression under a survey design: its linearised covariance, and its tests of terms."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from mitables.inference.rao_scott import LEAST_EFFECT, RaoScott
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.likelihood import Cholesky, Point
+from mitables.models.logit.likelihood import LogitPoint
+from mitables.models.maximum import Maximum
+from mitables.models.ordinal.likelihood import CumulativePoint
+from mitables.models.sample import Sample
+from mitables.models.score import LEAST_VARIANCE, ROUNDING
+from mitables.models.unbounded import finite_covariance
+
+
+@serial_blas
+def coefficient_covariance(sample: Sample, maximum: Maximum, point: Point) -> Array:
+    """As `Maximum.covariance_at`, for whatever the weights are. Mere amounts give all NaN."""
+    covariance = maximum.covariance_at(point)
+    if sample.survey is None:
+        return covariance if sample.origin.are_cases else np.full_like(covariance, np.nan)
+    influence = point.factor.solve(maximum.contrasts.T)
+    kept = ~np.isnan(maximum.coefficients)
+    covariance[np.ix_(kept, kept)] = _linearised(sample, point, influence)
+    return finite_covariance(maximum, covariance)
+
+
+@serial_blas
+def nested_test(
+    inner: Sample, smaller: Maximum, outer: Sample, larger: Maximum, df: int
+) -> RaoScott | None:
+    """The fall in deviance over the design effects of what `larger` adds, on the same rows.
+
+    With few clusters, those at the larger fit are too small and those at the smaller too large,
+    so their mean is taken halfway.
+    """
+    assert outer.survey is not None
+    used = np.flatnonzero(outer.row_weights)
+    within = np.empty(len(outer.patterns.counts), np.int64)
+    within[outer.patterns.of_row[used]] = inner.patterns.of_row[used]
+    old, new = smaller.point.likelihood, larger.point.likelihood
+    both = np.hstack([old.columns.values[within], new.columns.values])
+    offset = None if old.offset is None else old.offset[within]
+    joint = Maximum.of(both, new.counts, offset, family=type(new), near=larger)
+    likelihood = joint.point.likelihood
+    is_old = likelihood.owners(likelihood.columns.width) < old.columns.width
+    start = np.zeros(is_old.size)
+    start[is_old] = smaller.point.coefficients
+    null = likelihood.at(np.linalg.solve(joint.contrasts, start))
+    deviance = max(smaller.deviance - larger.deviance, 0.0)
+    effects = _design_effects(outer, null, is_old)
+    if larger.infinite.any():
+        # Cases that are all alike show none of their variance, but their weights show some.
+        weights = outer.survey.weights[used]
+        wanted = max(_mean(effects), np.mean(weights**2) / np.mean(weights) ** 2)
+    else:
+        at_null, effects = _mean(effects), _design_effects(outer, joint.point, is_old)
+        wanted = (at_null + _mean(effects)) / 2
+    if _mean(effects) > LEAST_EFFECT:
+        effects = effects * wanted / _mean(effects)
+    return RaoScott.of(deviance, df, effects, outer.survey.df)
+
+
+def _mean(effects: Array) -> float:
+    return float(np.trace(effects)) / max(len(effects), 1)
+
+
+def _design_effects(sample: Sample, point: Point, is_old: Array) -> Array:
+    """The covariance of the new coefficients' scores, in units of what independent cases give."""
+    scales = point.likelihood.scales
+    information = point.information / np.outer(scales, scales)
+    own, cross = information[np.ix_(~is_old, ~is_old)], information[np.ix_(is_old, ~is_old)]
+    efficient = np.eye(is_old.size)[:, ~is_old]
+    efficient[is_old] = -Cholesky.of(information[np.ix_(is_old, is_old)]).solve(cross)
+    variances, directions = np.linalg.eigh(own + cross.T @ efficient[is_old])
+    usable = variances > LEAST_VARIANCE + ROUNDING * own.max(initial=0)
+    whitened = efficient @ directions[:, usable] / np.sqrt(variances[usable])
+    return _linearised(sample, point, whitened / scales[:, None])
+
+
+def _linearised(sample: Sample, point: Point, combinations: Array) -> Array:
+    """The design's covariance of these combinations [coefficient, combination] of the score."""
+    assert sample.survey is not None
+    scores = _case_scores(point, sample.patterns.of_row, sample.response.classes)
+    weights = sample.row_weights[:, None]
+    totals = sample.survey.totals(np.where(weights > 0, weights * scores, 0))
+    return sample.survey.covariance(totals @ combinations)
+
+
+@singledispatch
+def _case_scores(point: Point, patterns: Array, classes: Array) -> Array:
+    """[row, coefficient]: the gradient for one case of each row's pattern and class."""
+    raise TypeError(type(point))
+
+
+@_case_scores.register
+def _of_logit(point: LogitPoint, patterns: Array, classes: Array) -> Array:
+    fitted, columns = point.fitted[patterns], point.likelihood.columns.values[patterns]
+    residuals = (classes[:, None] == np.arange(fitted.shape[1])) - fitted
+    return (residuals[:, 1:, None] * columns[:, None, :]).reshape(classes.size, -1)
+
+
+@_case_scores.register
+def _of_ordinal(point: CumulativePoint, patterns: Array, classes: Array) -> Array:
+    below, above = (side[patterns] for side in point._sides)
+    counts = classes[:, None] == np.arange(point.likelihood.cuts + 1)
+    residuals = counts[:, :-1] * above - counts[:, 1:] * below
+    widening = counts[:, 1:-1] * point._gap_odds
+    thresholds = residuals - np.diff(widening, axis=1, prepend=0, append=0)
+    slopes = -residuals.sum(axis=1, keepdims=True) * point.likelihood.columns.values[patterns, 1:]
+    return np.hstack([thresholds, slopes])
