@@ -98,6 +98,17 @@ class Predictor:
 
     def read(self, source: Source) -> Array:
         """Its values on new raw rows. What training never saw will take the average effect."""
+        values, unseen, strangers = self.encode(source)
+        if strangers:
+            warn(
+                f"Column {self.name!r} has values that the fit never saw, {listing(strangers)}, in "
+                f"{counted(unseen.sum(), 'row')}. There it takes its average effect over the "
+                "training cases."
+            )
+        return values
+
+    def encode(self, source: Source) -> tuple[Array, Array, list[Hashable]]:
+        """Its values, the rows that have one which training never saw, and what those hold."""
         raw = values_of(self.variable, source)
         if isinstance(self.basis, Levels):
             codes, own = replay(self.name, raw, self.basis.scale)
@@ -108,13 +119,7 @@ class Predictor:
             values = numbers_of(self.name, raw)
             unseen = self.basis.unseen(values)
             strangers = np.unique(values[unseen]).tolist()
-        if strangers:
-            warn(
-                f"Column {self.name!r} has values that the fit never saw, {listing(strangers)}, in "
-                f"{counted(unseen.sum(), 'row')}. There it takes its average effect over the "
-                "training cases."
-            )
-        return values
+        return values, unseen, strangers
 
 
 def numbers_of(name: Hashable, raw: Any) -> Array:

@@ -86,24 +86,28 @@ class Maximum:
         return self.point.leverages
 
     @cached_property
-    @serial_blas
     def infinite(self) -> Array:
-        """For each coefficient, the sign of the infinity that it runs to, or 0.
+        """For each coefficient, the sign of the infinity that it runs to, or 0."""
+        return self.spread(self.runaway(self.contrasts), fill=0)
+
+    @serial_blas
+    def runaway(self, contrasts: Array) -> Array:
+        """For each contrast of the point's coefficients, the sign of its infinity, or 0.
 
         Only the cells whose fitted counts have not vanished can hold the coefficients in place.
         """
         likelihood = self.point.likelihood
         alive = (likelihood.counts > 0) | (likelihood.trials[:, None] * self.fitted > VANISHED)
         if alive.all():
-            return np.zeros(self._is_estimable.size, int)
+            return np.zeros(len(contrasts), int)
         scales = likelihood.scales
         holds, directions = np.linalg.eigh(likelihood.restraint(alive) / np.outer(scales, scales))
         flat = directions[:, holds < UNRESTRAINED]
-        contrasts = self.contrasts / scales
+        contrasts = contrasts / scales
         along = contrasts @ flat
         unheld = np.linalg.norm(along, axis=1) > INVOLVED * np.linalg.norm(contrasts, axis=1)
         runaway = along @ (flat.T @ (self.point.coefficients * scales))
-        return self.spread(np.where(runaway < 0, -1, 1) * unheld, fill=0)
+        return np.where(runaway < 0, -1, 1) * unheld
 
     @serial_blas
     def score_test(self, added: Array) -> ScoreTest:

@@ -13,6 +13,7 @@ from scipy.special import xlogy
 
 from mitables.data.source import Source
 from mitables.design.design import Design, Rows
+from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
@@ -21,6 +22,7 @@ from mitables.models import revision
 from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
 from mitables.models.editing import RightSide
+from mitables.models.effects import frames
 from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
@@ -209,17 +211,88 @@ class RegressionFit(Buildable):
         names += " accuracy auc loglik"
         return pd.DataFrame([{name: getattr(self, name) for name in names.split()}])
 
-    def predict(self, data: Any) -> pd.DataFrame:
+    def predict(self, data: Any, level: float | None = None) -> pd.DataFrame:
         """The probability of each class, for raw rows. Bins are replayed.
 
         A level, or a missing value, that the fit never saw gets that column's average effect over
         the training cases, with a warning. Aliased coefficients count as zero.
+
+        With a `level`, the result is an `Effects`: the event's `probability`, `std_error` and
+        limits for each row; or, with three or more classes, for each row and class.
         """
         index = data.index if isinstance(data, pd.DataFrame) else None
         if index is not None and index.empty:
-            return pd.DataFrame(np.empty((0, len(self.levels))), index, self.levels)
-        rows = self._design.read(Source.of_rows(data, "predict"))
+            rows = self._sample.rows.take(slice(0))
+        else:
+            rows = self._design.read(Source.of_rows(data, "predict"))
+        if level is not None:
+            return frames.predictions(self, rows, index, level)
         return pd.DataFrame(self._predicted(rows), index, self.levels)
+
+    @recorded
+    def contrasts(
+        self, focus: Hashable, by: Any = None, level: float = 0.95, *, at: Any = None
+    ) -> Effects:
+        """The odds ratio of each value of a column against the first.
+
+        Parameters
+        ----------
+        focus : str
+            A column of the data, however the formula transforms it.
+        by : str or list of str, optional
+            Columns to hold at each of their values. Over any other that interacts with the focus,
+            the log odds ratio is averaged as the cases have it.
+        level : float
+            Of the intervals.
+        at : list or dict, optional
+            The values of the focus, baseline first, or a dict of values by column. By default a
+            number's upper quartile is compared with its lower.
+
+        Returns
+        -------
+        Effects
+            With `odds_ratio`, the `std_error` of its log, limits, `pvalue` and `estimable`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender * Dept", mt.datasets.load("ucb"))
+        >>> model.contrasts("Gender", by="Dept")["odds_ratio"].round(2).tolist()
+        [0.35, 0.8, 1.13, 0.92, 1.22, 0.83]
+        """
+        return frames.contrasts(self, focus, by, at, level)
+
+    @recorded
+    def effects(
+        self, focus: Hashable, by: Any = None, at: Any = None, level: float = 0.95
+    ) -> Effects:
+        """The mean predicted probability, with all the cases set to each value of a column.
+
+        Parameters
+        ----------
+        focus : str
+            A column of the data, however the formula transforms it.
+        by : str or list of str, optional
+            Further columns to set. The rest stay as observed.
+        at : list or dict, optional
+            The values of the focus, or a dict of values by column. By default a number runs over
+            its range.
+        level : float
+            Of the intervals.
+
+        Returns
+        -------
+        Effects
+            With `probability`, `std_error`, limits and `estimable`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender * Dept", mt.datasets.load("ucb"))
+        >>> model.effects("Gender")["probability"].round(3).tolist()
+        [0.613, 0.57]
+        """
+        return frames.effects(self, focus, by, at, level)
 
     def __repr__(self) -> str:
         formula = " ".join(self.formula.split())
@@ -258,6 +331,21 @@ class RegressionFit(Buildable):
     @abstractmethod
     def _probabilities(self, matrix: Array, offset: Array) -> Array:
         """[row, class]."""
+
+    @abstractmethod
+    def _slopes(self, matrix: Array, offset: Array) -> tuple[Array, Array]:
+        """The derivatives [row, class, k] of the probabilities, and each coefficient's k.
+
+        That by a coefficient is its k-th, times the column that the coefficient belongs to.
+        """
+
+    def _log_odds_ratios(self, difference: Array) -> Array:
+        """[event, coefficient], between two rows of the design that differ by so much."""
+        return np.kron(np.eye(len(self.levels) - 1), difference)
+
+    @property
+    def _is_penalised(self) -> bool:
+        return self._point is not self._maximum.point
 
     def _predicted(self, rows: Rows) -> Array:
         fitted = np.empty((rows.size, len(self.levels)))

@@ -1,7 +1,7 @@
 """The cases that a regression is fitted to, row by row and gathered into patterns."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
+from mitables.data.frames import take
 from mitables.data.replay import replay
 from mitables.data.response import Response
 from mitables.data.source import Origin
@@ -18,7 +19,7 @@ from mitables.design.bases import Levels
 from mitables.design.design import Design, Places, Rows
 from mitables.design.learning import learn_design
 from mitables.errors import DataError
-from mitables.formula.expressions import columns_in
+from mitables.formula.expressions import Column, columns_in
 from mitables.kernels.jit import Array, spans
 from mitables.models.editing import RightSide
 from mitables.models.held import HeldData
@@ -54,6 +55,7 @@ class Sample:
     held: HeldData | None = None
     incomplete_columns: tuple[Hashable, ...] = ()  # of the data, behind `origin.incomplete`
     survey: Sampling | None = None
+    inputs: Mapping[Hashable, Any] = field(default_factory=dict)  # see `_raw_inputs`
 
     @classmethod
     def of(cls, dataset: Dataset, held: HeldData | None = None) -> "Sample":
@@ -78,6 +80,7 @@ class Sample:
             held,
             incomplete,
             dataset.survey,
+            _raw_inputs(dataset, design),
         )
 
     @property
@@ -184,6 +187,18 @@ class Sample:
     def maximum(self, design: Design, family: Family, near: Maximum | None = None) -> Maximum:
         patterns, matrix = self.patterns, self.matrix(design, family)
         return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
+
+
+def _raw_inputs(dataset: Dataset, design: Design) -> dict[Hashable, Any]:
+    """The columns that the predictors' values do not show: dates, and those behind a transform."""
+    computed = (each.variable.expression for each in design.predictors)
+    names = [name for each in computed if not isinstance(each, Column) for name in columns_in(each)]
+    names += [dataset.names[place] for place in dataset.encoded.clocks]
+    source, used = dataset.all_rows, dataset.source
+    return {
+        name: take(source.frame.column(source.names.position(name)), used.rows // used.copies)
+        for name in dict.fromkeys(names)
+    }
 
 
 def _has_no_ties(values: Array) -> bool:

@@ -20,13 +20,28 @@ from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.ordinal.fit import OrdinalFit
-from mitables.plots import comparisons, diagnostics, effects, estimates, features, measures, shading
+from mitables.plots import (
+    comparisons,
+    diagnostics,
+    effects,
+    estimates,
+    features,
+    measures,
+    regression,
+    shading,
+)
 from mitables.plots.canvas import Canvas
 from mitables.results import Result
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.tables.table import Table
 
+_OF_CLASSES: dict[str, Callable[..., None]] = {
+    "odds_ratios": effects.odds_ratios,
+    "residuals": regression.residuals,
+    "calibration": regression.calibration,
+    "roc": regression.roc,
+}
 # Each result's first kind is its default.
 KINDS: dict[type, dict[str, Callable[..., None]]] = {
     Table: {"mosaic": shading.of_table},
@@ -41,9 +56,9 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
         "leverage": diagnostics.leverage,
         "graph": diagnostics.graph,
     },
-    LogitFit: {"odds_ratios": effects.odds_ratios},
+    LogitFit: _OF_CLASSES | {"leverage": regression.leverage},
     ConditionalFit: {"odds_ratios": effects.odds_ratios},
-    OrdinalFit: {"odds_ratios": effects.odds_ratios},
+    OrdinalFit: _OF_CLASSES,
     Effects: {"estimates": estimates.estimates},
     Selection: {
         "path": features.path,

@@ -1,6 +1,7 @@
 """A loglinear model's residuals, and its independence graph."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy.special import ndtri
@@ -36,8 +37,8 @@ def against_fitted(fit: LoglinearFit, canvas: Canvas, residuals: str = "standard
     ax.set(xlabel="Fitted count", ylabel=f"{residuals.capitalize()} residual")
     ax.axhline(0, color=INK, lw=0.8)
     if residuals != "raw":
-        _bounds(ax)
-    _cells(ax, fit, fitted, values, np.abs(values))
+        bounds(ax)
+    points(ax, fit.fitted.index, fitted, values, np.abs(values))
     used = fitted[~np.isnan(values)]
     log_x(ax, used.min() / 1.3, used.max() * 1.3)
 
@@ -60,7 +61,7 @@ def half_normal(fit: LoglinearFit, canvas: Canvas, residuals: str = "standardize
     ax.fill_between(line, low, high, color="#E6E6E6", lw=0)
     ax.plot(line, line, color=INK, lw=0.8)
     band = Patch(color="#E6E6E6"), "95% band for independent normal residuals"
-    _cells(ax, fit, quantiles, sizes, sizes, band)
+    points(ax, fit.fitted.index, quantiles, sizes, sizes, band)
 
 
 def leverage(fit: LoglinearFit, canvas: Canvas) -> None:
@@ -71,8 +72,14 @@ def leverage(fit: LoglinearFit, canvas: Canvas) -> None:
     ax = canvas.open("Leverage, and the greatest Cook's distances", height=5)
     ax.set(xlabel="Leverage", ylabel="Standardized residual", xlim=(-0.02, 1.02))
     ax.axhline(0, color=INK, lw=0.8)
-    _bounds(ax)
-    _cells(ax, fit, cells["leverage"].to_numpy(), values, cells["cooks_distance"].to_numpy())
+    bounds(ax)
+    points(
+        ax,
+        fit.fitted.index,
+        cells["leverage"].to_numpy(),
+        values,
+        cells["cooks_distance"].to_numpy(),
+    )
 
 
 def graph(fit: LoglinearFit, canvas: Canvas) -> None:
@@ -110,22 +117,23 @@ def _nothing_to_show(fit: LoglinearFit) -> str | None:
     return None if fit.df else EXACT
 
 
-def _bounds(ax: Axes) -> None:
+def bounds(ax: Axes) -> None:
     for bound in (-2, 2):
         ax.axhline(bound, color=GREY, lw=0.8, ls="--")
 
 
-def _cells(
-    ax: Axes, fit: LoglinearFit, x: Array, y: Array, badness: Array, *more: tuple[Patch, str]
+def points(
+    ax: Axes, index: pd.Index, x: Array, y: Array, badness: Array, *more: tuple[Patch, str]
 ) -> None:
-    """A point for each cell. The legend names the worst, since labels beside them would collide."""
+    """The legend names the worst by the index, since labels beside them would collide."""
     worst = np.argsort(-badness.round(9), kind="stable")[: len(MARKED)]
     worst = worst[~np.isnan(y[worst])]
     rest = np.setdiff1d(np.flatnonzero(~np.isnan(y)), worst)
     ax.scatter(x[rest], y[rest], 18, BLUE, alpha=0.7, lw=0, rasterized=rest.size > 2_000, zorder=3)
-    entries, index = [], fit.fitted.index
+    entries = []
     for cell, shape, colour in zip(worst, MARKED, COLOURS[1:], strict=False):
         ax.scatter(x[cell], y[cell], 36, colour, marker=shape, edgecolors=INK, lw=0.5, zorder=4)
-        levels = (shortened(level, max(72 // index.nlevels - 2, 4)) for level in index[cell])
+        labels = index[cell] if isinstance(index, pd.MultiIndex) else [f"Row {index[cell]}"]
+        levels = (shortened(level, max(72 // index.nlevels - 2, 4)) for level in labels)
         entries.append((marker(colour, shape), ", ".join(levels)))
     legend(ax, [*entries, *more])

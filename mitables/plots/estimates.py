@@ -44,7 +44,7 @@ def _curves(effects: Effects, canvas: Canvas, axis: str) -> None:
     entries = []
     for (label, rows), colour in zip(curves, COLOURS, strict=False):
         rows = rows.sort_values(caption.along)
-        along = rows[caption.along].to_numpy(float)
+        along = rows[caption.along].to_numpy()
         ax.fill_between(along, rows["conf_low"], rows["conf_high"], color=colour, alpha=0.18, lw=0)
         (line,) = ax.plot(along, rows[caption.measure], color=colour)
         entries.append((line, label))

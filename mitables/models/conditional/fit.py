@@ -163,3 +163,6 @@ class ConditionalFit(RegressionFit):
 
     def _probabilities(self, matrix: Array, offset: Array) -> NoReturn:
         _undefined("probabilities for new rows")
+
+    def _slopes(self, matrix: Array, offset: Array) -> NoReturn:
+        _undefined("probabilities for new rows")

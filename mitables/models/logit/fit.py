@@ -148,3 +148,10 @@ class LogitFit(RegressionFit):
     def _probabilities(self, matrix: Array, offset: Array) -> Array:
         log_odds = matrix @ np.nan_to_num(self._estimates.values).T + offset[:, None]
         return np.exp(log_probabilities(log_odds))
+
+    def _slopes(self, matrix: Array, offset: Array) -> tuple[Array, Array]:
+        fitted = self._probabilities(matrix, offset)
+        identity = np.eye(len(self.levels))
+        rest = fitted @ (1 - identity)
+        slopes = fitted[:, :, None] * np.where(identity, rest[:, None], -fitted[:, None])
+        return slopes, np.repeat(np.arange(1, len(identity)), matrix.shape[1])

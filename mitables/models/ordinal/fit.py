@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -14,11 +15,12 @@ from mitables.formula.syntax import Literal
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
+from mitables.models.ordinal.parallel import ProportionalOdds, proportional_odds
 from mitables.models.regression import RegressionFit
 from mitables.models.sample import Sample
-from mitables.models.summary import separation_in_words, summarise
+from mitables.models.summary import LEVEL, separation_in_words, summarise
 from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
-from mitables.summary import Grid, Summary
+from mitables.summary import Grid, Summary, p_equals
 
 MOST_LISTED_CLASSES = 8
 MOST_QUOTED_LEVELS = 12
@@ -73,6 +75,15 @@ class OrdinalFit(RegressionFit):
         limits = zip(self._names, self._limits.tolist(), strict=True)
         return {name: limit for name, limit in limits if math.isinf(limit)}
 
+    @cached_property
+    def proportional_odds(self) -> ProportionalOdds | None:
+        """The `statistic`, `df` and `pvalue` of a test that each slope is the same at every cut.
+
+        Rare classes are pooled with their neighbours, into `groups`. It is None if even three
+        are too sparse, under separation, and for weights that are not cases.
+        """
+        return proportional_odds(self._maximum) if self._sample.origin.are_cases else None
+
     def tidy(
         self, level: float = 0.95, *, profile: bool = False, thresholds: bool = False
     ) -> pd.DataFrame:
@@ -95,6 +106,7 @@ class OrdinalFit(RegressionFit):
         notes = separation_in_words(self.separation)
         if notes and self._sample.origin.are_cases:
             notes.append("The limits and p-value of an infinite coefficient are from its profile.")
+        notes += self._check_in_words()
         cuts = self._table(0.95, profile=False, most=0).iloc[: self._cuts]
         thresholds = Grid.of(cuts[["term", "estimate", "std_error"]], "Thresholds")
         return summarise(self, "Ordinal logit", reading, notes, thresholds)
@@ -138,6 +150,38 @@ class OrdinalFit(RegressionFit):
     def _probabilities(self, matrix: Array, offset: Array) -> Array:
         thresholds, slopes = np.split(np.nan_to_num(self._maximum.coefficients), [self._cuts])
         return class_probabilities(thresholds, matrix[:, 1:] @ slopes + offset)
+
+    def _slopes(self, matrix: Array, offset: Array) -> tuple[Array, Array]:
+        """By each threshold, and last by the linear predictor."""
+        fitted = self._probabilities(matrix, offset)
+        below = np.cumsum(fitted, axis=1)[:, :-1]
+        above = np.cumsum(fitted[:, ::-1], axis=1)[:, -2::-1]
+        signs = -np.diff(np.eye(len(self.levels)))  # a cut gives to the class below it
+        by_cut = (below * above)[:, None] * signs
+        slopes = np.dstack([by_cut, -by_cut.sum(axis=2)])
+        return slopes, np.minimum(np.arange(len(self._names)), self._cuts)
+
+    def _log_odds_ratios(self, difference: Array) -> Array:
+        return np.append(np.zeros(self._cuts), difference[1:])[None]
+
+    def _check_in_words(self) -> list[str]:
+        if self._cuts < 2 or not self.terms:
+            return []
+        test = self.proportional_odds
+        if test is None:
+            reason = "there are too few cases in some classes or at some values"
+            if not self._sample.origin.are_cases:
+                reason = "the test is for cases, not weights"
+            return [f"Proportional odds are not tested: {reason}."]
+        figures = f"χ² = {test.statistic:,.2f} on {test.df:,} df, {p_equals(test.pvalue)}"
+        if test.groups < len(self.levels):
+            figures += f", with the classes pooled into {test.groups}"
+        if test.pvalue >= LEVEL:
+            return [f"No departure from proportional odds is found ({figures})."]
+        return [
+            f"The odds are not proportional ({figures}), so an odds ratio is an average of "
+            "unlike ones. mt.logit gives each class its own."
+        ]
 
 
 def _in_order(response: Response, call: Call) -> Response:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mitables.data.column import MOST_NUMERIC_LEVELS
+from mitables.data.frames import take
 from mitables.design.design import Design, Rows
 from mitables.errors import check_probability
 from mitables.models.call import Call
@@ -37,7 +38,11 @@ def _sample(cases: Cases, layout: Layout) -> Sample:
     design = Design(tuple(predictor for predictor, _ in learnt), terms)
     patterns = Rows(len(cases.counts), [values for _, values in learnt])
     rows = patterns.take(cases.pattern_of_row)
-    return Sample(cases.response, design, rows, cases.weights, cases.origin, cases.labels)
+    features = dict.fromkeys(part.feature for part in parts)
+    inputs = {each.variable.name: take(each.column, cases.pattern_of_row) for each in features}
+    return Sample(
+        cases.response, design, rows, cases.weights, cases.origin, cases.labels, inputs=inputs
+    )
 
 
 def _call(chosen: Chosen, sample: Sample) -> Call:

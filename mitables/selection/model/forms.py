@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mitables.data.frames import Coded
 from mitables.data.intervals import Intervals, cut_between
 from mitables.data.recoding import logical
 from mitables.data.scale import Scale
@@ -39,6 +40,14 @@ class Feature:
         """The numbers that are not missing."""
         assert self.numbers is not None
         return self.numbers[~np.isnan(self.numbers)]
+
+    @property
+    def column(self) -> Array | Coded:
+        """Each pattern's value, as a frame would hold it."""
+        if self.scale is not None:
+            return Coded(self.codes, self.scale)
+        assert self.numbers is not None
+        return self.numbers[self.codes]
 
     @property
     def is_complete(self) -> bool:

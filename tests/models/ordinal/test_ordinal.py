@@ -80,3 +80,40 @@ def test_the_levels_that_factor_lists_are_in_order():
     assert model.deviance == mt.ologit(f"ordered(Class, {listed}) ~ Sex", data).deviance
     with pytest.raises(mt.DataError, match=r"as ordered\(factor\(Class\), levels"):
         mt.ologit("factor(Class) ~ Sex", data)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_classes_give_the_logit(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.normal(size=90), "g": rng.choice(list("abc"), 90)})
+    data = data.assign(y=data["x"] + rng.logistic(size=90) > 0, Freq=rng.integers(1, 4, 90))
+    ordinal, binary = mt.ologit("y ~ x * g", data), mt.logit("y ~ x * g", data)
+    assert ordinal.thresholds.item() == pytest.approx(-binary.params["Intercept"])
+    assert_allclose(ordinal.params, binary.params[1:], atol=1e-7)
+    assert_allclose(ordinal.cov_params(), binary.cov_params().iloc[1:, 1:], atol=1e-7)
+    assert ordinal.aic == pytest.approx(binary.aic)
+    pd.testing.assert_frame_equal(ordinal.effects("g").tidy(), binary.effects("g").tidy())
+    assert ordinal.proportional_odds is None
+
+
+def test_with_two_groups_the_check_of_proportional_odds_is_pearson_s():
+    data = ratings().query("x in (0, 3)")
+    model = mt.ologit("y ~ x", data)
+    expected = model.predict(data.iloc[::3]).to_numpy().ravel() * 35
+    pearson = ((data["Freq"] - expected) ** 2 / expected).sum()
+    assert model.proportional_odds[:2] == pytest.approx((pearson, 1))
+
+
+def test_a_difference_in_spread_is_not_proportional():
+    counts = [30, 60, 30, 1, 55, 10, 55, 0]
+    data = pd.DataFrame({"y": [1, 2, 3, 4] * 2, "x": np.repeat([0, 1], 4), "Freq": counts})
+    model = mt.ologit("y ~ x", data)
+    assert model.proportional_odds.groups == 3
+    assert "The odds are not proportional" in str(model.summary())
+
+
+def test_the_check_is_withheld_where_it_rests_on_a_few_cases():
+    data = pd.DataFrame({"y": [1, 2, 3] * 2, "x": np.repeat([0, 1], 3)})
+    model = mt.ologit("y ~ x", data.assign(Freq=[200, 3, 200, 5, 1, 5]))
+    assert model.proportional_odds is None
+    assert "not tested" in str(model.summary())

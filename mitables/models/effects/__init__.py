@@ -1,0 +1,1 @@
+"""What a regression says of the user's own columns: odds ratios and probabilities."""

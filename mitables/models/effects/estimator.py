@@ -1,0 +1,194 @@
+"""Estimates and limits of what is computed from a fit's coefficients."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from mitables.design.design import Rows
+from mitables.inference.tails import chi2_log_tail, wald_pvalues, wald_reach
+from mitables.kernels.jit import Array, spans
+from mitables.models.profile import profile
+from mitables.models.unbounded import one_sided
+
+if TYPE_CHECKING:
+    from mitables.models.regression import RegressionFit
+
+BATCH_VALUES = 1 << 20
+OFF_THE_SPAN = 1e-7  # the share of a row that may lie outside the design's rows, as rounding
+# Beyond so many patterns, a profile for each predicted row would be too slow.
+MOST_PROFILED_PATTERNS = 100
+
+
+class LogRatio(NamedTuple):
+    estimate: float = math.nan
+    std_error: float = math.nan
+    conf_low: float = math.nan
+    conf_high: float = math.nan
+    pvalue: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    fit: "RegressionFit"
+    level: float
+
+    def odds_ratios(self, differences: Array) -> pd.DataFrame:
+        """A row for each difference of two rows of the design, and each event in turn."""
+        rows = [
+            self._log_ratio(gradient) if is_estimable else LogRatio()
+            for difference, is_estimable in zip(
+                differences, self._estimable(differences), strict=True
+            )
+            for gradient in self.fit._log_odds_ratios(difference)
+        ]
+        table = pd.DataFrame(rows, columns=LogRatio._fields)
+        scaled = ["estimate", "conf_low", "conf_high"]
+        with np.errstate(over="ignore"):
+            table[scaled] = np.exp(table[scaled])
+        table["estimable"] = table["estimate"].notna()
+        return table.rename(columns={"estimate": "odds_ratio"})
+
+    def mean_probabilities(self, rows: Rows, shares: Array) -> pd.DataFrame:
+        """A row for each class. The mean is estimable if each of its terms is."""
+        if rows.size == 1:
+            return self.probabilities(rows)
+        classes = len(self.fit.levels)
+        mean = np.zeros((1, classes))
+        gradients = np.zeros((classes, self._owners.size))
+        for span, matrix, offset in self._batches(rows):
+            mean += shares[span] @ self._fitted(matrix, offset)
+            slopes, groups = self.fit._slopes(matrix, offset)
+            sums = np.tensordot(slopes * shares[span, None, None], matrix, (0, 0))
+            gradients += sums[:, groups, self._owners]
+        return self._with_limits(mean, gradients)
+
+    def probabilities(self, rows: Rows) -> pd.DataFrame:
+        """A row for each row, and each class in turn."""
+        tables = []
+        for _, matrix, offset in self._batches(rows):
+            slopes, groups = self.fit._slopes(matrix, offset)
+            gradients = slopes[:, :, groups] * matrix[:, None, self._owners]
+            table = self._with_limits(self._fitted(matrix, offset), gradients)
+            if self._profiles_probabilities:
+                table[["conf_low", "conf_high"]] = self._profiled(matrix, offset)
+            tables.append(table)
+        return pd.concat(tables, ignore_index=True)
+
+    def _log_ratio(self, gradient: Array) -> LogRatio:
+        fit = self.fit
+        contrast = self._working(gradient[None])[0]
+        if not contrast.any():
+            return LogRatio(0, 0, 0, 0)
+        estimate = float(contrast @ fit._point.coefficients)
+        error = float(self._errors(gradient[None])[0])
+        if self._profiles:
+            found = profile(fit._point, contrast, self._critical)
+            pvalue = math.exp(chi2_log_tail(found.statistic, 1))
+            return LogRatio(estimate, error, found.low, found.high, pvalue)
+        if not fit._is_penalised and (sign := int(fit._maximum.runaway(contrast[None])[0])):
+            if not fit._sample.origin.are_cases:
+                return LogRatio(sign * math.inf)
+            low, high, pvalue = one_sided(fit._maximum, contrast, sign, self.level)
+            if math.isinf(low) and math.isinf(high):  # a difference of two infinities
+                return LogRatio()
+            return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
+        margin = self._critical * error
+        pvalue = float(wald_pvalues(np.divide(estimate, error), fit.design_df))
+        return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)
+
+    def _with_limits(self, fitted: Array, gradients: Array) -> pd.DataFrame:
+        """The limits are symmetric in the log-odds, which keeps them between 0 and 1."""
+        rest = (fitted @ (1 - np.eye(fitted.shape[1]))).ravel()  # with no rounding near 1
+        own = fitted.ravel()
+        errors = self._errors(gradients.reshape(-1, self._owners.size))
+        errors = np.where(np.isnan(own), np.nan, errors)
+        is_certain = own * rest == 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_odds = np.log(own) - np.log(rest)
+            margins = self._critical * errors / (own * rest)
+            low = np.where(is_certain, 0, expit(log_odds - margins))
+            high = np.where(is_certain, 1, expit(log_odds + margins))
+        columns = {"probability": own, "std_error": errors, "conf_low": low, "conf_high": high}
+        return pd.DataFrame(columns | {"estimable": ~np.isnan(own)})
+
+    def _errors(self, gradients: Array) -> Array:
+        """By the delta method. They are NaN where a coefficient that matters has no variance."""
+        if self.fit._sample.origin.are_cases:
+            # The fit's covariance, from its factor: vast entries would swamp their differences.
+            working = self._working(gradients)
+            variances = (working * self.fit._point.factor.solve(working.T).T).sum(axis=1)
+        else:
+            covariance = self.fit._covariance
+            unknown = np.isnan(np.diag(covariance)) & self.fit._maximum.estimable[self._owners]
+            variances = (gradients @ np.nan_to_num(covariance) * gradients).sum(axis=1)
+            variances[np.any(gradients[:, unknown], axis=1)] = np.nan
+        return np.sqrt(np.maximum(variances, 0))
+
+    @property
+    def _profiles(self) -> bool:
+        """As the fit does for its coefficients."""
+        return self.fit._is_penalised and self.fit._sample.origin.are_cases
+
+    @property
+    def _profiles_probabilities(self) -> bool:
+        """One row's probability is a contrast, if there are two classes."""
+        patterns, classes = self.fit._point.likelihood.counts.shape
+        return self._profiles and classes == 2 and patterns <= MOST_PROFILED_PATTERNS
+
+    def _profiled(self, matrix: Array, offset: Array) -> Array:
+        distinct, which = np.unique(matrix, axis=0, return_inverse=True)
+        limits = np.full((len(distinct), 2), np.nan)
+        for row in np.flatnonzero(self._estimable(distinct)):
+            found = self._log_ratio(distinct[row])
+            limits[row] = found.conf_low, found.conf_high
+        of_event = limits[which.ravel()] + offset[:, None]
+        return expit(np.hstack([-of_event[:, ::-1], of_event])).reshape(-1, 2)
+
+    def _fitted(self, matrix: Array, offset: Array) -> Array:
+        fitted = self.fit._probabilities(matrix, offset)
+        return np.where(self._estimable(matrix)[:, None], fitted, np.nan)
+
+    def _batches(self, rows: Rows) -> Iterator[tuple[slice, Array, Array]]:
+        size = BATCH_VALUES // (self._owners.size * len(self.fit.levels))
+        for span in spans(rows.size, size) or [slice(0)]:
+            some = rows.take(span)
+            offset = np.zeros(some.size) if some.offset is None else some.offset
+            yield span, self.fit._design.matrix(some), offset
+
+    def _working(self, gradients: Array) -> Array:
+        """From the design's coefficients to those of the fit's well-conditioned basis."""
+        maximum = self.fit._maximum
+        return gradients[:, maximum.estimable[self._owners]] @ maximum.contrasts
+
+    def _estimable(self, matrix: Array) -> Array:
+        """Whether each row is a combination of those that were fitted."""
+        if self.fit._maximum.estimable.all():
+            return np.ones(len(matrix), bool)
+        unseen, sizes = self._unseen_directions
+        rounding = OFF_THE_SPAN * (np.abs(matrix) @ np.abs(unseen) + sizes)
+        return ~np.any(np.abs(matrix @ unseen) > rounding, axis=1)
+
+    @cached_property
+    def _unseen_directions(self) -> tuple[Array, Array]:
+        """For each aliased column, the coefficients that change no fitted value, and its size."""
+        kept = self.fit._maximum.estimable
+        matrix = self.fit._sample.matrix(self.fit._design, self.fit._family)
+        sizes = np.abs(matrix).max(axis=0)
+        unseen = np.eye(kept.size)[:, ~kept]
+        recipes = np.linalg.lstsq(matrix[:, kept] / sizes[kept], matrix[:, ~kept], rcond=None)[0]
+        unseen[kept] = -recipes / sizes[kept, None]
+        return unseen, sizes[~kept]
+
+    @cached_property
+    def _owners(self) -> Array:
+        return self.fit._point.likelihood.owners(self.fit._design.width)
+
+    @cached_property
+    def _critical(self) -> float:
+        return wald_reach(self.level, self.fit.design_df)
