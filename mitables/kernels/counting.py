@@ -6,6 +6,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from mitables.kernels.jit import Array, kernel
+from mitables.kernels.vectors import add_lanes
 
 
 @intrinsic
@@ -107,3 +108,37 @@ def count_histograms(
         last, counts = codes[columns[-1]], out[-1]
         for i in range(rows.size):
             counts[last[rows[i]], groups[i]] += 1 if weights is None else weights[i]
+
+
+@kernel
+def add_by_level(
+    codes: Array, slots: Array, first: int, starts: Array, values: Array, sums: Array
+) -> None:
+    """Add values[group, row] to sums[group, starts[j] + the row's code in column j]."""
+    rows = values.shape[1]
+    for group in range(len(values)):
+        own, out = values[group], sums[group]
+        # Four columns at a time, since a level that comes twice running must wait for its own sum.
+        whole = slots.size - slots.size % 4
+        for j in range(0, whole, 4):
+            a, b = codes[slots[j], first:], codes[slots[j + 1], first:]
+            c, d = codes[slots[j + 2], first:], codes[slots[j + 3], first:]
+            at_a, at_b, at_c, at_d = starts[j], starts[j + 1], starts[j + 2], starts[j + 3]
+            for row in range(rows):
+                add_lanes(out, at_a + a[row], own, row)
+                add_lanes(out, at_b + b[row], own, row)
+                add_lanes(out, at_c + c[row], own, row)
+                add_lanes(out, at_d + d[row], own, row)
+        for j in range(whole, slots.size):
+            a, at_a = codes[slots[j], first:], starts[j]
+            for row in range(rows):
+                add_lanes(out, at_a + a[row], own, row)
+
+
+@kernel
+def look_up(table: Array, codes: Array, out: Array) -> None:
+    """out[j, row] = table[j, codes[row]]."""
+    for j in range(len(table)):
+        values, column = table[j], out[j]
+        for row in range(codes.size):
+            column[row] = values[codes[row]]

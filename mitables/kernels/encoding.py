@@ -121,13 +121,17 @@ def code_intervals(values: Array, cuts: Array, missing_code: int, out: Array) ->
                 for i in range(tile.size):
                     codes[i] += cut < tile[i]
         return
-    for i in range(values.size):
-        value, low, width = values[i], 0, cuts.size + 1
+    lows = np.empty(TILE, np.uint64)
+    for start in range(0, values.size, TILE):  # a tile's searches go in step, so that none waits
+        tile, width = values[start : start + TILE], cuts.size + 1
+        lows[:] = 0
         while width > 1:
-            half = width >> 1
-            low += half * (cuts[np.uint64(low + half - 1)] < value)
-            width -= half
-        out[i] = low if value == value else missing_code
+            half = np.uint64(width >> 1)
+            for i in range(tile.size):
+                lows[i] += half * np.uint64(cuts[lows[i] + half - np.uint64(1)] < tile[i])
+            width -= width >> 1
+        for i in range(tile.size):
+            out[start + i] = np.int64(lows[i]) if tile[i] == tile[i] else missing_code
 
 
 @kernel

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from mitables.kernels.information import n_log_n
 from mitables.kernels.jit import Array, kernel
 
@@ -20,8 +18,6 @@ class CellMoments(NamedTuple):
 
 
 EXACT, ROUGH = Care(30.0, 1e-13), Care(8.0, 1e-5)
-MEMO_ROWS = 256
-MOMENTS = np.dtype([("mean", float), ("variance", float)])
 
 
 @kernel
@@ -69,39 +65,3 @@ def null_means(totals: Array, bounds: Array, out: Array) -> None:
                         cell_mean = cell_moments(n, float(rows[i]), float(columns[j]), EXACT).mean
                     row_mean += cell_mean
             out[k] += row_mean
-
-
-@kernel
-def screen_moments(counts: Array, totals: Array, starts: Array, memo: Array, out: Array) -> None:
-    """Give each candidate in a block its MOMENTS: the null mean of G², and a rough variance.
-
-    A level's share depends only on its total in the stratum, so all candidates share a `memo` of
-    MOMENTS at `starts[stratum] + total`, negative until known. Racing threads write equal values.
-    """
-    _, levels, classes, strata = counts.shape
-    sizes = np.empty(strata, np.int64)
-    for j in range(counts.shape[0]):
-        mean = variance = 0.0
-        for level in range(levels):
-            for s in range(strata):
-                sizes[s] = 0
-            for c in range(classes):
-                row = counts[j, level, c]
-                for s in range(strata):
-                    sizes[s] += row[s]
-            for s in range(strata):
-                slot = np.uint64(starts[s] + min(sizes[s], MEMO_ROWS))
-                level_mean, level_variance = memo[slot]["mean"], memo[slot]["variance"]
-                if level_mean < 0 or level_variance < 0:
-                    level_mean = level_variance = n = 0.0
-                    for c in range(classes):
-                        n += totals[c, s]
-                    for c in range(classes):
-                        cell = cell_moments(n, float(sizes[s]), float(totals[c, s]), ROUGH)
-                        level_mean += cell.mean
-                        level_variance += max(cell.variance, 0.0)
-                    if sizes[s] < MEMO_ROWS:
-                        memo[slot]["mean"], memo[slot]["variance"] = level_mean, level_variance
-                mean += level_mean
-                variance += level_variance
-        out[j]["mean"], out[j]["variance"] = mean, variance

@@ -30,7 +30,7 @@ from mitables.tables.cells import Cells, sum_by
 
 CONSTANT, IDENTIFIER, UNCUT = "constant", "identifier", "no cut found"
 ROW_NAMES = "row names"
-RESPONSE_BINS = 8  # of a number with many values; ranks in so many lose under 2% of the information
+RESPONSE_BINS = 8  # ranks in so many bins keep 98% of their information
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,18 +6,19 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
 _R_SCRIPT = """
 suppressMessages(library({package}))
-codes <- readBin("{path}", "integer", {n} * {m})
-d <- as.data.frame(lapply(0:({m} - 1), function(j) factor(codes[j * {n} + 1:{n}])))
-names(d) <- c({names})
+values <- matrix(readBin("{path}", "double", {n} * {m}), {n})
+{read}
 {setup}
 run <- function() {{ start <- Sys.time(); {call}; as.numeric(Sys.time() - start, units = "secs") }}
 first <- run()
 cat(if (first > 10) first else min(replicate(if (first > 1) 2 else 7, run())))
 """
+_AS_FACTORS = (
+    "d <- as.data.frame(lapply(1:{m}, function(j) factor(values[, j]))); names(d) <- c({names})"
+)
+_AS_MATRIX = "x <- values[, -{m}]; y <- values[, {m}]"
 
 
 def seconds(call):
@@ -30,8 +31,8 @@ def seconds(call):
     return min(times)
 
 
-def r_seconds(package, call, data, setup=""):
-    """Time `call` on the integer frame `data`, which R sees as the factors `d`.
+def r_seconds(package, call, data, setup="", as_matrix=False):
+    """Time `call` on the frame `data`, which R sees as the factors `d`, or as `x` and then `y`.
 
     RSCRIPT_<PACKAGE> names the Rscript that has the package. Without one, returns NaN.
     """
@@ -40,12 +41,13 @@ def r_seconds(package, call, data, setup=""):
         return float("nan")
     with tempfile.TemporaryDirectory() as folder:
         path, script = Path(folder, "codes"), Path(folder, "time.R")
-        data.to_numpy(np.int32).T.tofile(path)
+        data.to_numpy(float).T.tofile(path)
         names = ", ".join(f'"{name}"' for name in data)
         n, m = data.shape
+        read = (_AS_MATRIX if as_matrix else _AS_FACTORS).format(m=m, names=names)
         script.write_text(
             _R_SCRIPT.format(
-                package=package, path=path.as_posix(), n=n, m=m, names=names, setup=setup, call=call
+                package=package, path=path.as_posix(), n=n, m=m, read=read, setup=setup, call=call
             )
         )
         return float(subprocess.run([rscript, script], capture_output=True, check=True).stdout)

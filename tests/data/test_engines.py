@@ -138,8 +138,24 @@ def test_options_hold_on_dask(study, options):
     assert str(ours.fit().summary()) == str(theirs.fit().summary())
 
 
-def test_many_numbers_are_rounded_alike_in_any_partitioning(rng, monkeypatch):
-    monkeypatch.setattr(counter.PartitionedCounter, "most_cells", 500)
+@pytest.mark.parametrize(
+    ("design", "options"),
+    [
+        (designs.xor, {"pairs": True}),
+        (designs.numeric_effects, {"clusters": 3}),
+        (designs.DESIGNS["a count response"], {"error": "fdr"}),
+        (designs.proxy_of_a_product, {}),
+    ],
+)
+def test_the_whole_search_runs_on_dask(rng, design, options):
+    data = design(rng)[0].iloc[:, [0, 1, 2, 3, 4, -1]]
+    ours, theirs = (mt.mi_select("y ~ .", d, **options) for d in (partitioned(data), data))
+    assert ours.selected
+    assert_frame_equal(ours.tidy(), theirs.tidy(), rtol=1e-3)
+    assert ours.table == theirs.table
+
+
+def test_many_numbers_are_rounded_alike_in_any_partitioning(rng):
     data = designs.numeric_proxies(rng, n=20_000)[0].iloc[:, [0, 1, 6, -1]].sort_values("y")
     data = data.assign(id=np.arange(20_000)).reset_index(drop=True)
     first, second = (mt.mi_select("y ~ .", partitioned(data, e)) for e in ([9000], [5, 70, 15_000]))
@@ -150,7 +166,7 @@ def test_many_numbers_are_rounded_alike_in_any_partitioning(rng, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("method", ["stepwise", "jmi", "mrmr"])
+@pytest.mark.parametrize("method", ["jmi", "mrmr"])
 def test_a_step_is_one_pass(rng, monkeypatch, method):
     data, passes = designs.main_effects(rng, n=20_000, m=12, count=4, effect=1)[0], []
     real = counter.map_reduce

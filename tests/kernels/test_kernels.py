@@ -19,6 +19,7 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels import counting, cuts, encoding, moments, partial, tables
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.problem import information
+from mitables.selection.stepwise.boosting import Booster
 from mitables.tables.cells import count_cells
 from tests.helpers import coded_rows
 
@@ -141,17 +142,23 @@ def test_cell_mean_matches_the_hypergeometric_sum(n, r, c):
     assert moments.cell_moments(n, r, c, moments.EXACT).mean == pytest.approx(exact, abs=2e-4)
 
 
-@given(blocks)
-def test_screen_mean_matches_the_hypergeometric_sum(counts):
-    counts[0, 0] += 1
-    totals, out, exact = counts.sum(axis=0), np.empty(1, moments.MOMENTS), 0
-    memo = np.full(120, -1.0, moments.MOMENTS)
-    moments.screen_moments(counts[None], totals, np.array([0, 60]), memo, out)
-    for table in np.moveaxis(counts, 2, 0):
-        r, c, k = np.ix_(table.sum(1), table.sum(0), np.arange(19))
-        chances = stats.hypergeom.pmf(k, table.sum(), r, c)
-        exact += (chances * np.where(chances, 2 * special.kl_div(k, r * c / table.sum()), 0)).sum()
-    assert out[0]["mean"] == pytest.approx(exact, abs=0.02)
+@given(st.integers(1, 9), st.integers(1, 19), st.integers(1, 40))
+def test_sums_by_level_match_their_twin(width, lanes, rows):
+    rng = np.random.default_rng(rows)
+    codes, values = rng.integers(0, 3, (width, rows), np.uint8), rng.integers(-9, 9, (lanes, rows))
+    batch = MemoryCounter(codes, np.full(width, 3), None).all_rows
+    sums = batch.level_sums(np.arange(width), 3 * np.arange(width + 1), values)
+    assert sums.tolist() == [values[:, c == i].sum(1).tolist() for c in codes for i in range(3)]
+
+
+def test_a_tree_finds_an_exact_rule_and_replays_it(rng):
+    codes = rng.integers(0, [[256], [5], [7]], (3, 3000)).astype(np.uint8)
+    rule = np.where(codes[0] > 99, np.isin(codes[2], [1, 4]), 3.0)
+    booster = Booster(codes, np.array([True, True, False]), np.ones(3000))
+    predicted = np.empty(3000)
+    booster.fit(rule - rule.mean(), [0, 1, 2], [1], lambda values: values).predict(codes, predicted)
+    assert np.corrcoef(predicted, rule)[0, 1] > 1 - 1e-9
+    assert booster.fit(rng.normal(size=3000), [0, 1, 2], [1], lambda values: values) is None
 
 
 @pytest.mark.parametrize("scale", [1, 12], ids=["shuffled", "drawn"])

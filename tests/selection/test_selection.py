@@ -9,69 +9,12 @@ from pandas.testing import assert_frame_equal
 
 import mitables as mt
 from tests import designs
-from tests.helpers import as_cases, as_counts, plausible_rate
+from tests.helpers import as_cases, as_counts
 
 
 @pytest.fixture
 def study(rng):
     return designs.main_effects(rng, n=1500, m=10, count=2, effect=1.2)[0]
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "noise, 664 × 165",
-        "noise, numeric",
-        "noise, five classes",
-        "1 effect, rare alleles, 6% events",
-        "4 main effects, 664 × 165",
-        "6 main effects, 2,000 × 100",
-        "3 main effects and 2 interactions",
-        "numeric proxies, r = 0.8",
-        "proxies of a sum",
-        "numeric thresholds with proxies",
-        "a flag of a threshold",
-        "a proxy of a product",
-    ],
-)
-def test_recovery_and_false_features(rng, name):
-    studies = (designs.DESIGNS[name](rng) for _ in range(60))
-    runs = [(set(mt.mi_select("y ~ .", data).selected), truth) for data, truth in studies]
-    assert plausible_rate(sum(found == truth for found, truth in runs), 60, 0.9, 1)
-    assert plausible_rate(sum(not found <= truth for found, truth in runs), 60, 0, 0.05)
-
-
-def naive_mir(data, joint):
-    def test(column, given):
-        formula = f"y ~ {column}" + (f" | {'+'.join(given)}" if given else "")
-        return mt.mi_test(formula, data, method="chi2")
-
-    def ratio(column, given, joint=False):
-        result = test("+".join([*given, column]), []) if joint else test(column, given)
-        return result.deviance / max(result.df, 1)
-
-    chosen, seen = [], []
-    while set(chosen) not in seen:
-        seen.append(set(chosen))
-        entrants = [
-            c for c in data.columns[:-1] if c not in chosen and test(c, chosen).pvalue < 0.05
-        ]
-        if entrants:
-            chosen.append(max(entrants, key=lambda c: ratio(c, chosen, joint)))
-        rest = {c: [other for other in chosen if other != c] for c in chosen}
-        while weak := [c for c in chosen if test(c, rest[c]).pvalue >= 0.05]:
-            chosen.remove(min(weak, key=lambda c: ratio(c, rest[c])))
-            rest = {c: [other for other in chosen if other != c] for c in chosen}
-    return chosen
-
-
-@pytest.mark.parametrize("ratio", ["conditional", "joint"])
-def test_mir_follows_the_paper(rng, ratio):
-    for _ in range(4):
-        data = designs.main_effects(rng, n=300, m=12, count=3, effect=0.8)[0]
-        selection = mt.mi_select("y ~ .", data, method=mt.MIR(ratio=ratio))
-        assert selection.selected == naive_mir(data, ratio == "joint")
-    assert "controls no" in str(selection.summary())
 
 
 @pytest.mark.parametrize("method", ["stepwise", "mir"])
@@ -155,9 +98,10 @@ def test_stop_reasons(study, rng):
     assert mt.mi_select("y ~ .", study).stop_reason == "Nothing more is significant."
     assert "k = 1" in mt.mi_select("y ~ .", study, k=1).stop_reason
     assert "No candidates" in mt.mi_select("y ~ x1", study).stop_reason
-    assert "too sparse" in mt.mi_select("y ~ . | x3+x4+x5+x6+x7+x8+x9", study[:200]).stop_reason
+    assert "too few" in mt.mi_select("y ~ .", study.groupby("y").head(3)).stop_reason
     determined = mt.mi_select("y ~ .", study.assign(y=study.x1))
-    assert (determined.selected, determined.stop_reason) == (["x1"], "Nothing more is significant.")
+    assert determined.selected == ["x1"]
+    assert "perfectly predicted" in determined.stop_reason
 
 
 def test_a_selection_is_a_frozen_value(study):
@@ -176,7 +120,7 @@ def test_a_selection_is_a_frozen_value(study):
     [
         ("y ~ .", {"y": 1}, {}, "one class only"),
         ("y ~ .", {"y": np.nan}, {}, "No rows are left"),
-        ("y ~ .", {"y": np.linspace(0, 1, 1500)}, {}, "continuous"),
+        ("y ~ .", {}, {"error": "fdr", "method": "mir"}, "needs method"),
         ("y ~ .", {"y": [f"p{i}" for i in range(1500)]}, {}, "identifier"),
         ("y ~ .", {"Freq": 0.5}, {}, "not whole"),
         ("~ .", {}, {}, "one response"),

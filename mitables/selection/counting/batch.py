@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from mitables.kernels.counting import add_by_level
 from mitables.kernels.jit import Array, map_threads, spans, thread_count
-from mitables.selection.stepwise.kern import LANES, add_by_level
+from mitables.kernels.vectors import LANES
 
 Sums: TypeAlias = Sequence[Array]
 

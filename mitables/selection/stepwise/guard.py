@@ -5,51 +5,53 @@ predicted from the members by small boosted trees, and is tested again given the
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from mitables.kernels.jit import Array
+from mitables.kernels.trees import BYTES
 from mitables.models.likelihood import Cholesky
 from mitables.selection.counting.batch import Batch
 from mitables.selection.problem import RESPONSE, Problem
-from mitables.selection.stepwise import kern as trees
+from mitables.selection.stepwise.boosting import Booster, Trees
 from mitables.selection.stepwise.model import Model, gram
-from mitables.selection.stepwise.scores import ALIASED, Evidence, Scores
+from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.terms import Combination, values_of
 
-MOST_CASES = 50_000  # that the trees learn from; the test uses them all
+MOST_CASES = 25_000  # that the trees learn from; the test uses them all
 MOST_VALUES = 20_000_000  # of the design on those cases
-MOST_TREES = 60
-RATE = 0.7
-FIRST_PRICE = 14  # in χ², of a fork among a few columns: noise seldom pays it
-LATER_PRICE = 7  # once there is something to predict, missing it costs more than fitting noise
-PATIENCE = 6  # trees in a row that gain nothing
-SEED_SHARES = (0.5, 0.25, 0.75, 0.1, 0.9, 0.4, 0.6)
 MISSED = 0.1  # the trees are taken to miss this share of what they took off the evidence
+EXPLAINED = 1e-8  # a direction with no more of its variance left is the other members' own
+INDEX_BYTES = 40  # to a standard deviation, so that a byte spans three each way
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """It reads `columns` through `bytes`, which pool the rarest levels of those that have many."""
+    """It reads `columns` through `bytes`, and then a linear `index`, which allows oblique forks."""
 
     columns: Sequence[int]
-    bytes: Sequence[Array]
-    forks: Array  # [tree, fork]: a place among the columns, or -1
-    goes_right: Array  # [tree, fork, byte]
-    leaves: Array  # [tree, leaf]
+    bytes: Sequence[Array]  # they pool the rarest levels of a column that has many
+    index: Combination
+    trees: Trees
     width = 1
 
     def fill(self, batch: Batch, out: Array) -> None:
-        out[:] = 0
         codes = _as_bytes(self.columns, self.bytes, batch)
-        trees.add_trees(codes, self.forks, self.goes_right, self.leaves, out[0])
+        codes[-1] = _index_bytes(values_of([self.index], batch)[0])
+        self.trees.predict(codes, out[0])
+
+
+class Prediction(NamedTuple):
+    forests: list[Forest]  # of the directions that have anything to predict
+    unexplained: Array  # [direction, case of the guard's sample]
 
 
 class Guard:
-    """For one model. `seeds` are members that may matter only in interactions."""
+    """For one model. `seeds` are the members that most seem to interact."""
 
     def __init__(
         self, problem: Problem, model: Model, seeds: Sequence[int], others: Sequence[int] = ()
@@ -59,88 +61,75 @@ class Guard:
         share = min(MOST_CASES, MOST_VALUES / model.width) / problem.n
         wanted = [RESPONSE, *self._columns, *others]
         self._batch = batch = problem.counter.sample(wanted, share, problem.settings.seed).all_rows
+        self._shares = batch.weights / batch.weights.sum()
         scales = [problem.scales[column] for column in self._columns]
         self._bytes = [
             _pooling(batch, c, scale.size) for c, scale in zip(self._columns, scales, strict=True)
         ]
         self._codes = _as_bytes(self._columns, self._bytes, batch)
-        self._sizes = np.array([min(scale.size, 256) for scale in scales])
-        self._ordered = np.array([s.scores is not None and s.size <= 256 for s in scales])
+        self._ordered = np.array(
+            [*(s.scores is not None and s.size <= BYTES for s in scales), True]
+        )
         self._seeds = [self._columns.index(seed) for seed in seeds if seed in self._columns]
         self._design = values_of(model.terms, batch)
-        self._gram = gram(self._design, batch.weights)
+        self._gram = gram(self._design, self._shares)
 
-    def predictions(self, column: int, target: Combination) -> list[Forest]:
+    def predictions(self, column: int, target: Combination) -> Prediction:
         """What the other members say of each direction, beyond the span of their terms."""
-        usable = np.array([j for j, c in enumerate(self._columns) if c != column], np.int64)
-        if not usable.size:
-            return []
-        known = self._model.places([t for t in self._model.terms if not t.involves(column)])
-        factor = Cholesky.of(self._gram[known[:, None], known] + ALIASED * np.eye(known.size))
+        usable = [j for j, other in enumerate(self._columns) if other != column]
+        directions = values_of([target], self._batch)
+        if not usable:
+            return Prediction([], directions)
+        terms = [term for term in self._model.terms if not term.involves(column)]
+        known = self._model.places(terms)
+        factor = Cholesky.of(self._gram[known[:, None], known] + 1e-10 * np.eye(known.size))
+
+        def regress(values: Array) -> Array:
+            slopes = np.zeros(len(self._gram))
+            slopes[known] = factor.solve((self._design @ (values * self._shares))[known])
+            return slopes
 
         def unexplained(values: Array) -> Array:
-            slopes = np.zeros(len(self._gram))
-            slopes[known] = factor.solve((self._design @ (values * self._batch.weights))[known])
-            return values - slopes @ self._design
+            return values - regress(values) @ self._design
 
-        forests = (
-            self._boost(values, usable, unexplained) for values in values_of([target], self._batch)
-        )
-        return [forest for forest in forests if forest]
-
-    def _boost(
-        self, target: Array, usable: Array, unexplained: Callable[[Array], Array]
-    ) -> Forest | None:
-        weights, nodes = self._batch.weights, np.empty(target.size, np.uint8)
-        residuals, whole = unexplained(target), weights @ target**2 / weights.sum()
-        seeds = [seed for seed in self._seeds if seed in usable][:2]
-        forks: list[Array] = []
-        rights: list[Array] = []
-        leaves: list[Array] = []
-        shares, failures, turn = cycle(SEED_SHARES), 0, 0
-        while len(leaves) < MOST_TREES and failures <= (PATIENCE if leaves else len(seeds)):
-            noise = weights @ residuals**2 / weights.sum()
-            if noise < 1e-10 * whole:
-                break
-            own, right = np.full(trees.FORKS, -1), np.zeros((trees.FORKS, 256), np.uint8)
-            if failures:  # an interaction may show nothing at the root, so force one
-                turn += 1
-                own[0] = seeds[turn % len(seeds)]
-                right[0] = self._above(own[0], next(shares) if leaves else 0.5)
-            price = (LATER_PRICE if leaves else FIRST_PRICE) + 2 * math.log(usable.size)
-            gain = trees.grow_tree(
-                self._codes,
-                usable,
-                self._sizes,
-                self._ordered,
-                residuals,
-                weights,
-                noise,
-                price,
-                own,
-                right,
-                nodes,
-            )
-            if not gain:
-                failures += 1
+        forests, seeds = [], [seed for seed in self._seeds if seed in usable] or usable
+        for values in directions:
+            slopes = regress(values)
+            linear = slopes @ self._design
+            residuals, centre = values - linear, self._shares @ linear
+            is_explained = self._shares @ residuals**2 <= EXPLAINED * (self._shares @ values**2)
+            values[:] = residuals
+            if is_explained:
                 continue
-            failures = 0
-            sums, cases = (
-                np.bincount(nodes, w, trees.FORKS + 1) for w in (weights * residuals, weights)
-            )
-            leaves.append(RATE * sums / np.maximum(cases, 1e-300))
-            forks.append(own)
-            rights.append(right)
-            seeds += [j for j in dict.fromkeys(own.tolist()) if j >= 0 and j not in seeds]
-            residuals = unexplained(residuals - leaves[-1][nodes])
-        if not leaves:
-            return None
-        scaled = np.array(leaves) / np.abs(leaves).max()
-        return Forest(self._columns, self._bytes, np.array(forks), np.array(rights), scaled)
+            spread = math.sqrt(self._shares @ (linear - centre) ** 2) + EXPLAINED
+            codes = self._codes.copy()
+            codes[-1] = _index_bytes((linear - centre) / spread)
+            booster = Booster(codes, self._ordered, self._batch.weights)
+            if trees := booster.fit(values, [*usable, len(codes) - 1], seeds, unexplained):
+                slopes[0] -= centre
+                index = Combination(terms, slopes[None, known] / spread)
+                forests.append(Forest(self._columns, self._bytes, index, trees))
+        return Prediction(forests, directions)
 
-    def _above(self, j: int, share: float) -> Array:
-        cases = np.bincount(self._codes[j], self._batch.weights, 256)
-        return np.cumsum(cases) - cases / 2 > share * cases.sum()
+    def rough_statistic(self, effects: Array) -> float:
+        """A score statistic for the parts [split, case] of a member's effect that are its own.
+
+        Taking them off the log-odds leaves a model without the member, at no cost of fitting.
+        """
+        statistic = 0.0
+        for logit, own in zip(self._model.logits, effects, strict=True):
+            outcomes = logit.split.outcomes(self._batch)
+            own = own[outcomes.places]
+            chances = expit((logit.coefficients @ self._design)[outcomes.places] - own)
+            variances = outcomes.batch.weights * chances * (1 - chances)
+            residuals = outcomes.counts[:, 1] - outcomes.batch.weights * chances
+            spread = max(variances @ own**2, (residuals * own) ** 2 @ (1 / outcomes.batch.weights))
+            statistic += max(residuals @ own, 0) ** 2 / max(spread, 1e-300)
+        return statistic
+
+
+def _index_bytes(standardised: Array) -> Array:
+    return np.rint(standardised * INDEX_BYTES + BYTES // 2).clip(0, BYTES - 1).astype(np.uint8)
 
 
 def guarded(
@@ -149,19 +138,24 @@ def guarded(
     """Test the directions in which the evidence lay again, given their predictions."""
     offer = plain.offer
     (again,) = Scores(model, [offer], forests, [[target]]).calibrated([0])
-    before, after = math.sqrt(plain.statistic), math.sqrt(min(again.statistic, plain.statistic))
-    return Evidence.of(offer, max(after - MISSED * (before - after), 0) ** 2, plain.df)
+    return Evidence.of(offer, discounted(plain.statistic, again.statistic), plain.df)
+
+
+def discounted(before: float, after: float) -> float:
+    """A statistic after the guard, less an allowance for what the trees have missed."""
+    root = math.sqrt(min(after, before))
+    return max(root - MISSED * (math.sqrt(before) - root), 0) ** 2
 
 
 def _pooling(batch: Batch, column: int, size: int) -> Array:
-    if size <= 256:
+    if size <= BYTES:
         return np.arange(size, dtype=np.uint8)
     cases = np.bincount(batch.column(column), batch.weights, size)
-    return np.argsort(np.argsort(-cases, kind="stable")).clip(max=255).astype(np.uint8)
+    return np.argsort(np.argsort(-cases, kind="stable")).clip(max=BYTES - 1).astype(np.uint8)
 
 
 def _as_bytes(columns: Sequence[int], tables: Sequence[Array], batch: Batch) -> Array:
-    codes = np.empty((len(columns), batch.size), np.uint8)
-    for out, column, table in zip(codes, columns, tables, strict=True):
-        out[:] = batch.column(column) if table.size <= 256 else table[batch.column(column)]
+    codes = np.empty((len(columns) + 1, batch.size), np.uint8)
+    for out, column, table in zip(codes[:-1], columns, tables, strict=True):
+        out[:] = batch.column(column) if table.size <= BYTES else table[batch.column(column)]
     return codes

@@ -12,9 +12,9 @@ import numpy as np
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.kernels.partial import normal_score
+from mitables.kernels.screening import LEAST_VARIANCE
 from mitables.models.likelihood import Cholesky
 from mitables.selection.counting.batch import Batch, Sums
-from mitables.selection.stepwise.kern import LEAST_VARIANCE
 from mitables.selection.stepwise.model import RIDGE, Logit, Model, gram
 from mitables.selection.stepwise.shapes import Offer
 from mitables.selection.stepwise.terms import Regressors, width_of

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from mitables.kernels import screening
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise import kern as screening
 from mitables.selection.stepwise.model import Logit, Model, gram
 from mitables.selection.stepwise.shapes import (
     MOST_LEVELS,
@@ -22,6 +22,7 @@ from mitables.selection.stepwise.shapes import (
 )
 from mitables.selection.stepwise.terms import Term, values_of
 
+HOPEFUL = math.log(0.1)
 MOST_SUMS = 1 << 22  # in one pass, and so the most that a partition sends
 
 
@@ -41,6 +42,9 @@ class Columns:
         shapes = {id(scale): Shapes(scale) for scale in scales}  # columns that are alike share one
         return cls(columns, [shapes[id(scale)] for scale in scales])
 
+    def subset(self, places: Array) -> "Columns":
+        return Columns(self.columns[places], [self.shapes[j] for j in places.tolist()])
+
     def blocks(self, lanes: int) -> Iterator[slice]:
         """Runs of columns whose sums fit one pass."""
         passes = (self.starts[1:] - 1) * lanes // MOST_SUMS
@@ -58,7 +62,7 @@ class Screen:
     def __init__(
         self, model: Model, columns: Columns, members: Collection[int], effects: Sequence[Term] = ()
     ) -> None:
-        self._model, self._columns, self._effects = model, columns, effects
+        self._model, self.columns, self._effects = model, columns, effects
         self._is_member = np.isin(columns.columns, list(members))
         views = 2 if model.is_ordered else 1
         self._tests = np.zeros((views, columns.columns.size, len(Shape)), screening.SCREENED)
@@ -73,21 +77,36 @@ class Screen:
         #: each test's rough log p-value, with what it must pay
         self.log_pvalues = self._tests["log_pvalue"] + self._log_costs
 
+    def hopeful(self, members: Collection[int]) -> Columns:
+        """The members, and the columns that are worth screening again before the last pass."""
+        least = (self._tests["log_pvalue"] + np.log(np.maximum(self._tests["choices"], 1))).min(
+            (0, 2)
+        )
+        is_kept = (least < HOPEFUL) | np.isin(self.columns.columns, list(members))
+        return self.columns.subset(np.flatnonzero(is_kept))
+
     def weights(self, column: int) -> Array:
         """The information at each of a column's levels."""
-        j, starts = self._columns.place[column], self._columns.starts
+        j, starts = self.columns.place[column], self.columns.starts
         return self._weights[starts[j] : starts[j + 1]]
 
-    def partner(self, column: int) -> int:
-        choice = self._tests["choice"][0, self._columns.place[column], Shape.INTERACTION]
-        return self._effects[choice].column
+    def interacting(self, members: Collection[int]) -> list[int]:
+        """The members, with those that most seem to interact first."""
+        if len(members) < 3:
+            return list(members)
+        places = [self.columns.place[column] for column in members]
+        tests = self._tests[0, places, Shape.INTERACTION]
+        partners = [self._effects[choice].column for choice in tests["choice"]]
+        pairs = list(zip(partners, members, strict=True))
+        order = np.argsort(tests["log_pvalue"].round(4), kind="stable")
+        return list(dict.fromkeys(column for i in order for column in pairs[i]))
 
     def simplest(self, column: int, most_levels: int | None) -> Offer:
-        j = self._columns.place[column]
-        return self.offer(0, j, self._columns.shapes[j].simplest, most_levels)
+        j = self.columns.place[column]
+        return self.offer(0, j, self.columns.shapes[j].simplest, most_levels)
 
     def offer(self, view: int, j: int, shape: int, most_levels: int | None = MOST_LEVELS) -> Offer:
-        column, shapes = int(self._columns.columns[j]), self._columns.shapes[j]
+        column, shapes = int(self.columns.columns[j]), self.columns.shapes[j]
         weights, choice = self.weights(column), self._tests["choice"][view, j, shape]
         terms: tuple[Term, ...]
         match Shape(shape):
@@ -105,7 +124,7 @@ class Screen:
         return Offer(column, Shape(shape), shapes.name(Shape(shape)), terms, log_cost, pooled)
 
     def _screen(self, block: slice, lanes: int) -> None:
-        model, columns, effects = self._model, self._columns, self._effects
+        model, columns, effects = self._model, self.columns, self._effects
         levels = slice(columns.starts[block.start], columns.starts[block.stop])
         starts = columns.starts[block.start : block.stop + 1] - levels.start
         work = partial(
@@ -149,7 +168,7 @@ class Screen:
 
     def _costs(self) -> Array:
         """A test pays for its share of α, and for the cuts or partners that it chose among."""
-        costs = self._columns.log_costs + np.log(np.maximum(self._tests["choices"], 1))
+        costs = self.columns.log_costs + np.log(np.maximum(self._tests["choices"], 1))
         untried = self._tests["choices"] == 0
         costs[:, :, Shape.STEP :][untried[:, :, Shape.STEP :]] = math.inf
         if self._model.is_ordered:
@@ -161,7 +180,8 @@ def effect_of(model: Model, column: int, weights: Array) -> Term:
     """A member's main effect as one score for each level, from the split where it is greatest."""
     terms = [term for term in model.terms if term.column == column and term.partner is None]
     effects = model.coefficients[:, model.places(terms)] @ np.vstack([t.basis for t in terms])
-    sizes = np.cov(effects, aweights=weights + 1e-300, ddof=0).reshape(len(effects), -1).diagonal()
+    shares = weights / (weights.sum() or 1.0)
+    sizes = effects**2 @ shares - (effects @ shares) ** 2
     return Term(column, standardised(effects[(model.shares * sizes).argmax()], weights)[None])
 
 

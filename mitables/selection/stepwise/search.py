@@ -11,7 +11,7 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, map_threads
 from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.guard import Guard, guarded
+from mitables.selection.stepwise.guard import Guard, discounted, guarded
 from mitables.selection.stepwise.levels import Levels
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores, wald_statistics
@@ -22,6 +22,7 @@ from mitables.selection.stepwise.terms import Combination, Term, width_of
 
 SLACK = math.log(3)  # an offer is tested properly if its screen comes this near to passing
 RUNNERS_UP = 24  # and on the last pass so many more, since the screen can understate
+FIRST_ROOM = 4  # then the members may treble on a pass: more would outrun their model
 MOST_OFFERED = 400  # regressors that are tested on one pass
 RESHAPING = 0.05  # the level, over the number of members, at which one gets a richer shape
 MOST_STEPS = 3  # of one member; the guard sees to whatever else it does
@@ -63,7 +64,10 @@ class Search:
         self.screen: Screen
         self._deletions = dict.fromkeys(problem.held, 0)
         self._proxies: set[int] = set()  # refused by the guard, since the last deletion
-        self._effects: list[Term] = []
+        self._hopeful = self.columns
+        self._weights: dict[int, Array] = {}  # the information at each level of each member
+        self._stood: set[int] = set()  # against the guard, since the last entry
+        self._seeds: list[int] = []
         self._hold_in()
 
     @property
@@ -81,14 +85,12 @@ class Search:
 
     def run(self) -> None:
         """Until a thorough pass admits nothing, and every member stands."""
-        while True:
-            while self._grow(thorough=False):
-                pass
-            if not (self._prune() or self._grow(thorough=True)):
-                return
+        while self._grow(thorough=False) or self._grow(thorough=True) or self._prune():
+            pass
 
     def admit_together(self, evidence: Evidence, offers: Sequence[Offer]) -> None:
         self._admit([evidence._replace(offer=offer) for offer in offers])
+        self._hopeful = self.screen.hopeful(self.members)
 
     def _hold_in(self) -> None:
         if not self.problem.held:
@@ -104,21 +106,25 @@ class Search:
                 f"{MOST_COEFFICIENTS:,}. Pool the levels of {self.problem.names[widest]!r}."
             )
         self.members = {offer.column: Member((offer,)) for offer in offers}
+        self._weights = {column: screen.weights(column) for column in self.members}
         self.model = self.model.adding(terms)
 
     def _grow(self, thorough: bool) -> bool:
         """Make one pass over the columns, and admit what passes. False if nothing does."""
         self.problem.settings.progress.start(f"Selecting, with {len(self.selected)} in", 1)
         lined = [c for c, member in self.members.items() if member.count(Shape.LINE, Shape.CURVE)]
-        self.screen = Screen(self.model, self.columns, lined, self._effects if thorough else ())
+        if thorough:
+            self.screen = Screen(self.model, self.columns, lined, self._effects())
+        else:
+            self.screen = Screen(self.model, self._hopeful, lined)
         self.problem.settings.progress.advance(1)
-        # The members may double on a pass. More would outrun the model that tests them.
-        room = len(self.selected) + 2
+        room = 2 * len(self.selected) + FIRST_ROOM
         if self.problem.settings.k is not None:
             room = min(room, self.problem.settings.k - len(self.selected))
         for offers in self._finalists(room, thorough):
             if entrants := self._winners(offers, room, thorough):
                 self._admit(entrants)
+                self._hopeful = self.screen.hopeful(self.members)
                 return True
         return False
 
@@ -129,11 +135,10 @@ class Search:
 
     def _finalists(self, room: int, thorough: bool) -> Iterator[list[Offer]]:
         """The offers that the screen finds hopeful, the best first, a pass's worth at a time."""
-        place, logs = self.columns.place, self.screen.log_pvalues.copy()
+        place, logs = self.screen.columns.place, self.screen.log_pvalues.copy()
         if not room:
             logs[:, len(self.problem.held) :] = math.inf
-        barred = [c for c, times in self._deletions.items() if times >= MOST_DELETIONS]
-        logs[:, [place[column] for column in [*barred, *self._proxies]]] = math.inf
+        logs[:, [place[column] for column in self.refused if column in place]] = math.inf
         levels = np.full(len(place), self.levels.log_level(len(self.selected) + max(room, 1)))
         for column, member in self.members.items():
             j, curves = place[column], member.count(Shape.CURVE)
@@ -150,15 +155,18 @@ class Search:
         order = np.argsort(margins.astype(np.float32), kind="stable")[:wanted]
         offers: list[Offer] = []
         best: dict[int, float] = {}
-        for flat in order[np.isfinite(margins[order])].tolist():
-            view, j, shape = np.unravel_index(flat, logs.shape)
-            if best.setdefault(j, margins[flat]) < -CLEAR and margins[flat] > best[j] * 0.8:
+        width, order = 0, order[np.isfinite(margins[order])]
+        views, places, shapes = (each.tolist() for each in np.unravel_index(order, logs.shape))
+        for margin, view, j, shape in zip(
+            margins[order].tolist(), views, places, shapes, strict=True
+        ):
+            if best.setdefault(j, margin) < -CLEAR and margin > best[j] + CLEAR / 2:
                 continue  # another shape of the column is clearly the better
             offers.append(self.screen.offer(view, j, shape))
-            width = sum(width_of(offer.terms) for offer in offers)
-            if width >= MOST_OFFERED or (len(offers) >= 2 * room + 2 and not thorough):
+            width += width_of(offers[-1].terms)
+            if width >= MOST_OFFERED or (len(offers) >= 1.5 * room + 4 and not thorough):
                 yield offers
-                offers = []
+                offers, width = [], 0
         if offers:
             yield offers
 
@@ -216,6 +224,8 @@ class Search:
         for each in entrants:
             column = each.offer.column
             if column not in self.members:
+                self._weights[column] = self.screen.weights(column)
+                self._stood.clear()
                 self.steps.append(Step("add", each, gain * each.statistic / total))
             self.members[column] = Member(
                 (*self.members.get(column, Member(())).shapes, each.offer)
@@ -223,8 +233,8 @@ class Search:
 
     def _prune(self) -> bool:
         """Delete the weakest member for as long as any fails. False if none does."""
-        deleted = False
-        while self._survey() and (failing := self._failing()):
+        deleted, self._seeds = False, self.screen.interacting(self.members)
+        while failing := self._failing():
             evidence, without = max(failing, key=lambda pair: pair[0].rank)
             column = evidence.offer.column
             loss = max(2 * (self.model.log_likelihood - without.log_likelihood), 0.0)
@@ -235,21 +245,14 @@ class Search:
             self._proxies.clear()
         return deleted
 
-    def _survey(self) -> bool:
-        """Note each member's effect, and the members that most seem to interact."""
-        self._effects = [effect_of(self.model, c, self.screen.weights(c)) for c in self.members]
-        self._seeds = list(self.members)
-        if len(self.members) > 2:
-            members = Columns.of(self.problem, np.array(list(self.members)))
-            screen = Screen(self.model, members, self.members, self._effects)
-            order = np.argsort(screen.log_pvalues[0, :, Shape.INTERACTION].round(4), kind="stable")
-            pairs = ((screen.partner(c), c) for c in members.columns[order].tolist())
-            self._seeds = list(dict.fromkeys(column for pair in pairs for column in pair))
-        return bool(self.selected)
+    def _effects(self) -> list[Term]:
+        return [effect_of(self.model, column, self._weights[column]) for column in self.members]
 
     def _failing(self) -> list[tuple[Evidence, Model]]:
         """The members that do not pass given the others, each with the model that lacks it."""
         model, selected = self.model, self.selected
+        if not selected:
+            return []
         level = self.levels.log_level(len(selected))
         offers = [self.members[column].standing(model) for column in selected]
         statistics, dfs = np.array(wald_statistics(model, selected)).T
@@ -258,9 +261,18 @@ class Search:
 
         def judge(place: int) -> tuple[Evidence, Model] | None:
             offer = offers[place]
-            target = _direction(offer, model.coefficients[:, model.places(offer.terms)])
-            forests = guard.predictions(offer.column, target)
-            if not forests and walds[place] < level - CLEAR:
+            is_clear, wald = walds[place] < level - CLEAR, statistics[place]
+            if is_clear and offer.column in self._stood:
+                return None
+            coefficients = model.coefficients[:, model.places(offer.terms)]
+            target = _direction(offer, coefficients)
+            forests, unexplained = guard.predictions(offer.column, target)
+            if is_clear and forests:
+                rough = guard.rough_statistic(coefficients @ target.directions.T @ unexplained)
+                log_pvalue = chi2_log_tail(discounted(max(wald, rough), rough), dfs[place])
+                is_clear = log_pvalue + offer.log_cost < level - 2 * CLEAR
+            if is_clear:
+                self._stood.add(offer.column)
                 return None
             without = model.without(offer.column)
             (evidence,) = Scores(without, [offer]).calibrated([0])
@@ -276,7 +288,7 @@ class Search:
         column = evidence.offer.column
         target = _direction(evidence.offer, estimates)
         guard = Guard(self.problem, self.model, self._seeds, [column])
-        forests = guard.predictions(column, target)
+        forests = guard.predictions(column, target).forests
         return guarded(self.model, evidence, target, forests) if forests else evidence
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from mitables.binning.grid import Grid
 from mitables.data.scale import Scale
 from mitables.kernels.jit import Array
-from mitables.selection.stepwise.kern import FEW_LEVELS
+from mitables.kernels.screening import FEW_LEVELS
 from mitables.selection.stepwise.terms import Term
 
 MOST_LEVELS = 256  # of a candidate's levels, the rest share the baseline with the commonest
@@ -27,10 +27,10 @@ class Shape(IntEnum):
 
 # Most effects are nearly monotone. With few levels a step is a curve, and two levels are a line.
 _SHARES = {
-    "levels": (0, 0.9, 0, 0.1),
-    "binary": (0.9, 0, 0, 0.1),
-    "short scale": (0.75, 0.15, 0, 0.1),
-    "long scale": (0.7, 0.1, 0.1, 0.1),
+    "levels": (0, 0.95, 0, 0.05),
+    "binary": (0.95, 0, 0, 0.05),
+    "short scale": (0.85, 0.1, 0, 0.05),
+    "long scale": (0.7, 0.1, 0.15, 0.05),
 }
 ORDERED_SHARE = 0.75  # for a shift along an ordered response; the rest is for any other change
 
@@ -85,7 +85,6 @@ class Shapes:
         return Shape.CURVE if np.isnan(self.line[0]) else Shape.LINE
 
     def straight(self, weights: Array) -> Array:
-        """Standardised, with missing values at the mean."""
         return standardised(self.line, weights)[None]
 
     def curved(self, weights: Array, most_levels: int | None = MOST_LEVELS) -> Array:
@@ -125,7 +124,8 @@ class Shapes:
 
 
 def standardised(scores: Array, weights: Array) -> Array:
-    known = np.where(np.isnan(scores), 0, weights)
-    total = known.sum() or 1.0
-    centred = np.nan_to_num(scores - known @ np.nan_to_num(scores) / total)
-    return centred / (math.sqrt(known @ centred**2 / total) or 1)
+    """With missing scores at the mean."""
+    known = ~np.isnan(scores)
+    shares = weights[known] / (weights[known].sum() or 1.0)
+    centred = np.where(known, scores - shares @ scores[known], 0)
+    return centred / (math.sqrt(shares @ centred[known] ** 2) or 1)

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from mitables.kernels.counting import look_up
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch
-from mitables.selection.stepwise.kern import look_up
 
 
 class Regressors(Protocol):

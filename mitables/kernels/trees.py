@@ -1,0 +1,152 @@
+"""Regression trees on bytes. Fork f has the forks 2f + 1 and 2f + 2 below it."""
+
+import numpy as np
+
+from mitables.kernels.jit import Array, kernel
+from mitables.kernels.vectors import add_pair
+
+DEPTH = 4
+FORKS = 2**DEPTH - 1
+BYTES = 256
+PADDED = BYTES + 5  # so that histograms do not lie a multiple of 4 kB apart, which stalls loads
+LEVEL_PRICE = 0.8  # the best parting of unordered levels gains about 0.64 a level from noise alone
+
+
+@kernel
+def above_share(codes: Array, weights: Array, share: float) -> Array:
+    """For each byte, whether its middle case is above this share of them all."""
+    cases, above = np.zeros(BYTES), np.empty(BYTES, np.uint8)
+    total = below = 0.0
+    for row in range(codes.size):
+        cases[codes[row]] += weights[row]
+        total += weights[row]
+    for code in range(BYTES):
+        above[code] = below + cases[code] / 2 > share * total
+        below += cases[code]
+    return above
+
+
+@kernel
+def _sort_by_mean(sums: Array, order: Array, count: int) -> None:
+    for i in range(1, count):
+        level, k = order[i], i
+        mean = sums[level, 0] / sums[level, 1]
+        while k and sums[order[k - 1], 0] / sums[order[k - 1], 1] > mean:
+            order[k] = order[k - 1]
+            k -= 1
+        order[k] = level
+
+
+@kernel
+def _best_parting(sums: Array, order: Array, count: int) -> tuple[float, int]:
+    """The gain of the best cut of levels [level, residual and weight] in `order`, and its place."""
+    residual = weight = 0.0
+    for i in range(count):
+        residual += sums[order[i], 0]
+        weight += sums[order[i], 1]
+    best = left = left_weight = 0.0
+    place = 0
+    for i in range(count - 1):
+        left += sums[order[i], 0]
+        left_weight += sums[order[i], 1]
+        excess = left * weight - residual * left_weight
+        spread = left_weight * (weight - left_weight) * weight
+        if excess * excess > best * spread * (1 + 1e-9):
+            best, place = excess * excess / spread, i + 1
+    return best, place
+
+
+@kernel
+def _add_four(codes: Array, columns: Array, nodes: Array, values: Array, sums: Array) -> None:
+    """Sum by [column, byte, node], four columns at once so that no sum waits for the last."""
+    a, b, c, d = codes[columns[0]], codes[columns[1]], codes[columns[2]], codes[columns[3]]
+    stride = sums.shape[1] * PADDED
+    for row in range(nodes.size):
+        node = nodes[row] * PADDED
+        add_pair(sums, node + a[row], values, row)
+        add_pair(sums, stride + node + b[row], values, row)
+        add_pair(sums, 2 * stride + node + c[row], values, row)
+        add_pair(sums, 3 * stride + node + d[row], values, row)
+
+
+@kernel
+def grow_tree(
+    codes: Array,
+    usable: Array,
+    ordered: Array,
+    residuals: Array,
+    weights: Array,
+    variance: float,
+    price: float,
+    forks: Array,
+    goes_right: Array,
+    nodes: Array,
+) -> float:
+    """Grow a tree in `forks` and `goes_right` [fork, byte], and return what it gains.
+
+    A fork must gain `price` times the `variance`, and those that are set already stay. Each row's
+    leaf is left in `nodes`, unless nothing is gained.
+    """
+    order, four, values = (
+        np.empty(BYTES, np.int64),
+        np.empty(4, np.int64),
+        np.empty((nodes.size, 2)),
+    )
+    for row in range(nodes.size):
+        values[row, 0], values[row, 1], nodes[row] = residuals[row] * weights[row], weights[row], 0
+    total = 0.0
+    for depth in range(DEPTH):
+        first, width = 2**depth - 1, 2**depth
+        if forks[first] < 0:
+            best, sums = np.zeros(width), np.zeros((4, width, PADDED, 2))
+            for j in range(usable.size):
+                if j % 4 == 0:
+                    for i in range(4):
+                        four[i] = usable[min(j + i, usable.size - 1)]
+                    _add_four(codes, four, nodes, values, sums)
+                for node in range(width):
+                    own, count = sums[j % 4, node], 0
+                    for code in range(BYTES):
+                        order[count] = code
+                        count += own[code, 1] > 0
+                    bar = price
+                    if not ordered[usable[j]]:
+                        _sort_by_mean(own, order, count)
+                        bar += LEVEL_PRICE * max(count - 2, 0)
+                    gain, place = _best_parting(own, order, count)
+                    if gain - bar * variance > best[node] * (1 + 1e-9):
+                        best[node], forks[first + node] = gain - bar * variance, usable[j]
+                        for code in range(BYTES):
+                            goes_right[first + node, code] = (
+                                ordered[usable[j]] and code >= order[place]
+                            )
+                        for i in range(place, count):
+                            goes_right[first + node, order[i]] = 1
+                    for i in range(count):
+                        own[order[i], 0] = own[order[i], 1] = 0.0
+            for node in range(width):
+                total += best[node] + price * variance if best[node] else 0.0
+            if not total:
+                return 0.0
+        _descend(codes, forks, goes_right, first, nodes)
+    return total
+
+
+@kernel
+def _descend(codes: Array, columns: Array, goes_right: Array, first: int, nodes: Array) -> None:
+    """Move each row down from its node in the layer that begins at fork `first`."""
+    for row in range(nodes.size):
+        fork = np.uint64(first + nodes[row])
+        code = codes[np.uint64(max(columns[fork], 0)), row]
+        nodes[row] = 2 * nodes[row] + goes_right[fork, code]
+
+
+@kernel
+def add_trees(codes: Array, columns: Array, goes_right: Array, leaves: Array, out: Array) -> None:
+    nodes = np.empty(out.size, np.uint8)
+    for tree in range(len(leaves)):
+        nodes[:] = 0
+        for depth in range(DEPTH):
+            _descend(codes, columns[tree], goes_right[tree], 2**depth - 1, nodes)
+        for row in range(out.size):
+            out[row] += leaves[tree, nodes[row]]

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mitables as mt
+from mitables.selection.stepwise.splits import nested_splits
+from tests import designs, proxies
+from tests.helpers import plausible_rate
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "noise, 664 × 165",
+        "noise, numeric",
+        "noise, five classes",
+        "1 effect, rare alleles, 6% events",
+        "4 main effects, 664 × 165",
+        "6 main effects, 2,000 × 100",
+        "3 main effects and 2 interactions",
+        "numeric proxies, r = 0.8",
+        "proxies of a sum",
+        "numeric thresholds with proxies",
+        "a flag of a threshold",
+        "a proxy of a product",
+        "an ordered response",
+        "a continuous response",
+    ],
+)
+def test_recovery_and_false_features(rng, name):
+    studies = (designs.DESIGNS[name](rng) for _ in range(40))
+    runs = [(set(mt.mi_select("y ~ .", data).selected), truth) for data, truth in studies]
+    assert plausible_rate(sum(found == truth for found, truth in runs), 40, 0.9, 1)
+    assert plausible_rate(sum(not found <= truth for found, truth in runs), 40, 0, 0.05)
+
+
+@pytest.mark.parametrize("name", designs.MANY_FEATURES)
+def test_dozens_of_features_are_all_found(rng, name):
+    studies = (designs.MANY_FEATURES[name](rng) for _ in range(6))
+    exact = sum(set(mt.mi_select("y ~ .", data).selected) == truth for data, truth in studies)
+    assert plausible_rate(exact, 6, 0.9, 1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "65 sites and age",
+        "slopes in 11 groups",
+        "both high, 20,000 rows",
+        "the greatest of three",
+        "an oblique threshold",
+        "a product of three",
+        "a table of three factors",
+    ],
+)
+def test_a_proxy_seldom_enters_even_as_the_only_candidate(rng, name):
+    studies = (proxies.DESIGNS[name](rng) for _ in range(20))
+    entered = sum(bool(mt.mi_select(proxies.formula(data), data).selected) for data in studies)
+    assert plausible_rate(entered, 20, 0, 0.1)
+
+
+def test_the_guard_lets_a_true_feature_stand(rng):
+    data = proxies.of_numbers(rng, proxies.greatest, n=6000, effect=0.4)
+    assert mt.mi_select(proxies.formula(data), data).selected == ["p"]
+
+
+def test_the_false_discovery_rate_holds_and_finds_more(rng):
+    shares, gained = [], 0
+    for _ in range(25):
+        data, truth = designs.FDR_DESIGNS["10 of 30 numbers, 400 rows"](rng)
+        found = set(mt.mi_select("y ~ .", data, error="fdr", alpha=0.2).selected)
+        shares.append(len(found - truth) / max(len(found), 1))
+        gained += len(found & truth) - len(set(mt.mi_select("y ~ .", data).selected) & truth)
+    assert np.mean(shares) < 0.2 + 3 * stats.sem(shares)
+    assert gained > 25
+
+
+def test_each_row_is_one_test(rng):
+    selection = mt.mi_select("y ~ .", designs.thresholds(rng)[0])
+    for frame in (selection.steps, selection.missed, selection.tidy()):
+        statistics = frame["statistic" if "statistic" in frame else "deviance"]
+        assert frame.pvalue.tolist() == pytest.approx(stats.chi2.sf(statistics, frame.df), 1e-6, 0)
+    assert len(selection.missed) == 5
+    assert (selection.missed.pvalue >= selection.missed.needed_pvalue).all()
+    assert selection.missed.term[0] in str(selection.summary())
+
+
+def test_a_members_deviance_is_that_of_the_logit(titanic):
+    found = mt.mi_select("Survived ~ .", titanic).tidy().set_index("term")
+    tests = mt.logit("Survived ~ .", titanic).term_tests().set_index("term").loc[found.index]
+    assert found.deviance.tolist() == pytest.approx(tests.deviance.tolist(), abs=0.03)
+    assert found.df.tolist() == tests.df.tolist()
+
+
+def test_an_order_is_used_only_where_it_is_declared_or_numeric(rng):
+    data = designs.DESIGNS["an ordered response"](rng)[0]
+    ordered, nominal = (mt.mi_select(f"{y} ~ x1", data) for y in ("y", "C(y)"))
+    assert (ordered.steps.df[0], nominal.steps.df[0]) == (1, 4)
+    assert "5 ordered classes" in str(ordered.summary())
+    assert "5 unordered classes" in str(nominal.summary())
+
+
+def test_a_feature_that_only_spreads_an_ordered_response_is_found(rng):
+    x = rng.integers(0, 2, 2000)
+    y = np.digitize(rng.normal(size=2000) * (1 + x), [-1.5, -0.5, 0.5, 1.5])
+    assert mt.mi_select("y ~ x", pd.DataFrame({"x": x, "y": y})).selected == ["x"]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_splits_factorise_the_classes(ordered):
+    totals = np.array([5, 0, 40, 3, 3, 20, 9])
+    chances = np.ones(totals.size)
+    for split in nested_splits(totals, ordered):
+        inside = split.sides >= 0
+        chances[inside] *= (np.array(split.cases) / sum(split.cases))[split.sides[inside]]
+    assert chances[totals > 0] == pytest.approx(totals[totals > 0] / totals.sum())
