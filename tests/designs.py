@@ -300,3 +300,40 @@ DESIGNS |= {
         graded, cut=lambda rng, z: np.exp(z + rng.logistic(size=z.size))
     ),
 }
+
+
+def matched(rng, sets=150, size=3, effect=0.8):
+    """One case in each set. The sets differ in x1, x2 and x3, and only x1 matters within them."""
+    x = rng.normal(size=(sets, size, 12))
+    x[:, :, :3] += 2 * rng.normal(size=(sets, 1, 1))
+    x[:, :, 3] = correlated(rng, x[:, :, 0].ravel(), 0.7).reshape(sets, size)
+    x[:, :, 6:] = x[:, :, 6:] > 0.5
+    y = np.eye(size, dtype=np.int8)[classes(rng, effect * x[:, :, 0])].ravel()
+    return frame(x.reshape(-1, 12), y).assign(set=np.repeat(range(sets), size)), first(effect != 0)
+
+
+def repeated(rng, subjects=150, visits=6, effect=0.0, intercept=0.0, weighted=False):
+    """Subjects differ in their odds, and half of the columns are constant within a subject."""
+    x = rng.normal(size=(subjects, visits, 20))
+    x[:, :, :10] = x[:, :1, :10]
+    x[:, :, 5:15] = x[:, :, 5:15] > 0.5
+    log_odds = intercept + 1.5 * rng.normal(size=(subjects, 1)) + effect * x[:, :, 0]
+    data = frame(x.reshape(-1, 20), events(rng, log_odds.ravel()))
+    weights = np.repeat(rng.lognormal(0, 0.7 * weighted, subjects), visits)
+    return data.assign(subject=np.repeat(range(subjects), visits), w=weights), first(effect != 0)
+
+
+MATCHED_DESIGNS = {
+    "pairs, noise": partial(matched, size=2, effect=0),
+    "pairs, one effect": partial(matched, size=2),
+    "sets of three, one effect": matched,
+    "40 sets of ten, one effect": partial(matched, sets=40, size=10, effect=1.0),
+}
+
+SURVEY_DESIGNS = {
+    "150 subjects, six visits, noise": repeated,
+    "the same, one effect": partial(repeated, effect=0.8),
+    "the same, weighted, 10% events": partial(repeated, intercept=-3, weighted=True),
+    "30 clusters of 30, noise": partial(repeated, subjects=30, visits=30),
+    "the same, weighted": partial(repeated, subjects=30, visits=30, weighted=True),
+}

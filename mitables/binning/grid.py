@@ -19,7 +19,7 @@ _SHARES = ndtr(np.sqrt(3) * ndtri(np.arange(1, MOST_BINS) / MOST_BINS))
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class FineBins:
     """Right-closed bins, and then missing values."""
 
     cuts: Array
@@ -43,7 +43,7 @@ def on_grid(numbers: Array, response: WeightedClasses) -> tuple[Array, Scale]:
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.bincount(codes, weighted, cuts.size + 2)[:-1] / cases
     ranks = ndtri((np.cumsum(cases) - cases / 2) / max(cases.sum(), 1e-300))
-    grid = Grid(cuts, np.nan_to_num(ranks, posinf=0, neginf=0))
+    grid = FineBins(cuts, np.nan_to_num(ranks, posinf=0, neginf=0))
     scores = means if (np.abs(means) < 1e150).all() else grid.ranks
     scale = Scale(tuple(range(cases.size)), tuple(scores.tolist()), numeric=True, binning=grid)
     return codes, scale.with_missing() if counts[-1].any() else scale

@@ -9,8 +9,7 @@ from mitables.kernels.jit import Array, kernel
 LINE, CURVE, STEP, INTERACTION = range(4)
 LEAST_VARIANCE = 0.02  # a direction with less than that of a fraction of one event has no test
 LEAST_STEP_VARIANCE = 1.0
-FEW_LEVELS = 10  # up to this many levels on a scale, a curve is a value for each
-SCREEN_CUTS = (0.1, 1 / 3, 2 / 3, 0.9)  # shares of the weight at which a longer scale is grouped
+SCREEN_CUTS = (0.1, 1 / 3, 2 / 3, 0.9)  # shares of the weight at which a grid is grouped
 SCREENED = np.dtype([("log_pvalue", "f8"), ("choice", "i8"), ("choices", "i8")])
 
 
@@ -46,9 +45,9 @@ def _centred(line: Array, weights: Array, out: Array) -> float:
 
 
 @kernel
-def _grouped(line: Array, weights: Array, groups: Array) -> int:
-    """Each level's group: itself, or on a long scale a run of levels. Returns their number."""
-    if line.size <= FEW_LEVELS or math.isnan(line[0]):
+def _grouped(line: Array, weights: Array, is_grid: bool, groups: Array) -> int:
+    """Each level's group: itself, or on a grid a run of levels. Returns their number."""
+    if not is_grid:
         for level in range(line.size):
             groups[level] = level
         return line.size
@@ -105,6 +104,7 @@ def screen_shapes(
     explained: Array,
     lines: Array,
     starts: Array,
+    is_grid: Array,
     is_member: Array,
     out: Array,
 ) -> None:
@@ -125,7 +125,8 @@ def screen_shapes(
         steps[:, : line.size] = 0
         for split in range(len(residuals)):
             r, w = residuals[split, own], weights[split, own]
-            statistic, df = _between_groups(groups, _grouped(line, w, groups), r, w, work)
+            count = _grouped(line, w, is_grid[j], groups)
+            statistic, df = _between_groups(groups, count, r, w, work)
             curved += statistic
             curved_df += max(df - (is_member[j] and on_scale), 0)
             if not on_scale:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mitables.binning.bins import Bins
 from mitables.data.encode import Encoded
+from mitables.data.survey import Sampling
 from mitables.formula.expressions import Variable
 from mitables.kernels.jit import Array
 from mitables.tables.cells import Cells
@@ -29,4 +30,6 @@ class Kept:
     cells: Cells  # as binned
     bins: Bins
     is_ordered: bool  # whether the response was taken to be
+    matched: int | None  # the place of the variable whose strata are conditioned on
+    survey: Sampling | None
     asked_for: frozenset[Hashable]  # the variables whose bins the user chose

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from mitables.binning.binner import check_bins
 from mitables.data.query import Query
 from mitables.data.source import NA_RULES, Freq
+from mitables.data.survey import Survey
 from mitables.errors import FormulaError, check_choice
 from mitables.formula.formula import Grammar, Left
 
@@ -30,11 +31,18 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(
-        cls, formula: str, data: Any, freq: Freq, bins: Any, default_bins: Any, na: str
+        cls,
+        formula: str,
+        data: Any,
+        freq: Freq,
+        bins: Any,
+        default_bins: Any,
+        na: str,
+        survey: Survey | None = None,
     ) -> "Plan":
         check_bins(bins)
         check_choice("na", na, NA_RULES)
-        query = Query.of(formula, data, GRAMMAR, freq)
+        query = Query.of(formula, data, GRAMMAR, freq, survey=survey)
         right = query.formula.right
         if not right.columns:
             raise FormulaError(

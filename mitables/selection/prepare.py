@@ -19,6 +19,7 @@ from mitables.formula.expressions import Variable
 from mitables.kernels.jit import Array, map_threads
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.kept import Kept, KeptRows
+from mitables.selection.matching import matched_sets
 from mitables.selection.plan import Plan
 from mitables.selection.problem import (
     RESPONSE,
@@ -42,7 +43,7 @@ class Prepared:
 
 
 def settle_response(plan: Plan, dataset: Dataset) -> WeightedClasses:
-    """Cut the response if it is continuous or `bins` names it, and check that it has classes to tell apart."""
+    """Cut the response if it is continuous or `bins` names it, and check its classes."""
     name, encoded = dataset.names[RESPONSE], dataset.encoded
     scale = encoded.scales[RESPONSE]
     rule = dataset.rules(plan.bins if isinstance(plan.bins, Mapping) else None).get(RESPONSE)
@@ -85,6 +86,7 @@ def prepare(
     encoded, names, first = dataset.encoded, dataset.names, dataset.query.right.start
     response = settle_response(plan, dataset)
     reasons = dict.fromkeys(blank_identifiers(plan, dataset), IDENTIFIER)
+    strata_column = matched_sets(dataset, response) if dataset.origin.are_cases else None
     rules = dataset.rules(plan.bins, plan.default_bins)
     rules = {j: rule for j, rule in rules.items() if j != RESPONSE and j not in reasons}
     unbinned = encoded.before_changing(rules)
@@ -114,6 +116,8 @@ def prepare(
         comparisons=int(varies.sum()) + list(reasons.values()).count(UNCUT),
         log_choices=log_choices,
         is_ordered=dataset.response.kind is ResponseKind.ORDERED and not is_nominal,
+        matched=None if strata_column in rules else strata_column,
+        survey=dataset.survey,
         origin=dataset.origin,
         settings=settings,
     )
@@ -155,7 +159,16 @@ def kept(
         asked_for = {plan.query.names.labels[plan.query.names.position(n)] for n in plan.bins}
     else:  # a rule for every column is not meant for those that are held in
         asked_for = set() if plan.bins is None else own.keys() - {names[j] for j in problem.held}
-    return Kept(variables, rows, cells, bins, problem.is_ordered, frozenset(asked_for))
+    return Kept(
+        variables,
+        rows,
+        cells,
+        bins,
+        problem.is_ordered,
+        problem.matched,
+        problem.survey,
+        frozenset(asked_for),
+    )
 
 
 def _put_on_grids(

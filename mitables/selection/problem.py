@@ -10,6 +10,7 @@ import pandas as pd
 
 from mitables.data.scale import Scale
 from mitables.data.source import Origin
+from mitables.data.survey import Sampling
 from mitables.errors import check_probability, check_whole
 from mitables.kernels.information import INFORMATION, score_information
 from mitables.kernels.jit import Array
@@ -48,6 +49,8 @@ class Problem:
     comparisons: int  # the candidates, with those that binning left in one piece
     log_choices: Array  # for each column, the log of how many binnings it was chosen among
     is_ordered: bool  # whether the response is
+    matched: int | None  # the held-in column whose many small strata are to be conditioned on
+    survey: Sampling | None
     origin: Origin
     settings: Settings
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from mitables.data.read import load
 from mitables.data.source import Freq
+from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_whole
 from mitables.kernels.jit import serial_blas
 from mitables.progress import Progress
-from mitables.results import recorded
+from mitables.results import recorded, survey_refusal
 from mitables.selection.clusters import two_cycles
 from mitables.selection.counting.partitions.prepare import prepare_partitions
 from mitables.selection.filters import FILTERS
@@ -38,21 +39,55 @@ def mi_select(
     bins: Any = None,
     na: str = "level",
     freq: Freq = None,
+    survey: Survey | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Selection:
-    """Select the columns that carry information about a categorical response.
+    """Select the columns that carry information about a response.
 
-    `"y ~ ."` offers every other column, and `"y ~ . | age + sex"` holds those two in throughout.
-    With the default method, the chance of selecting any false feature is about `alpha` at most.
-    `k` limits how many are selected. `pairs=True` lets two columns enter together, as an XOR
-    needs. `clusters=5` selects within five groups of like columns, and then among the winners.
+    Parameters
+    ----------
+    formula : str
+        `"y ~ ."` offers every other column, and `"y ~ . | age + sex"` holds those two in. The
+        response may be binary, nominal, ordered, a count or continuous.
+    data : data frame or Table
+        Cases or counts, in memory or lazy.
+    method : str or method object
+        `"stepwise"` controls its errors. `"mir"` is the paper's MI ratio. The filters are `"spfs"`,
+        `"mim"`, `"mrmr"`, `"jmi"`, `"disr"`, `"jmim"`, `"njmim"`, `"cmi"`, `"cmim"`, `"iwfs"`,
+        `"fcbf"`, `"cfs"`, `"consistency"` and `"relieff"`.
+    alpha : float
+        The error rate that `error` names.
+    error : {"fwer", "fdr"}
+        The chance of any false feature, or their expected share of those selected. The second
+        finds more, and suits prediction.
+    k : int, optional
+        The most features to select.
+    pairs : bool
+        Let two columns enter together, as an XOR needs.
+    clusters : int, optional
+        Select within so many groups of like columns, and then among the winners.
+    bins : str, int, list or dict, optional
+        How to cut numbers: `"auto"`, `"quantile"`, `"chaid"`, `"mdlp"`, a number of quantile bins,
+        cut points, or a dict of these by column. `stepwise` tests the numbers themselves, and
+        uses bins for the selection's `table` and model.
+    na : {"level", "drop", "raise"}
+        What to do with a missing predictor. Rows without a response are dropped.
+    freq : str or False, optional
+        The column of counts.
+    survey : Survey, optional
+        A sampling design or repeated measures, which `stepwise` alone can honour.
+    seed : int
+        For the steps that sample or cluster.
+    progress : bool
+        Show a bar once the call has run for two seconds.
 
-    `bins` cuts the continuous columns: `"auto"`, `"quantile"`, `"chaid"`, `"mdlp"`, a number of
-    quantile bins, a list of cut points, or a dict of these by column. By default the method
-    chooses, and `stepwise` takes `"auto"`. Missing predictors are a level of their own, unless
-    `na` is `"drop"` or `"raise"`; rows without a response are dropped.
+    Returns
+    -------
+    Selection
 
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.mi_select("Survived ~ .", mt.datasets.load("titanic")).selected
     ['Sex', 'Class', 'Age']
@@ -67,7 +102,9 @@ def mi_select(
     elif pairs or error != "fwer":
         option = "pairs=True" if pairs else f"error={error!r}"
         raise MitablesError(f'{option} needs method="stepwise", not {chosen.name!r}.')
-    plan = Plan.of(formula, data, freq, bins, chosen.default_bins, na)
+    if survey is not None and not isinstance(chosen, Stepwise):
+        raise survey_refusal(f"method={chosen.name!r}")
+    plan = Plan.of(formula, data, freq, bins, chosen.default_bins, na, survey)
     source = plan.query.source
     with Progress(progress) as bar:
         settings = settings._replace(progress=bar)

@@ -71,6 +71,7 @@ class MemoryCounter:
         self, codes: Array, sizes: Array, weights: Array | None, slots: Array | None = None
     ) -> None:
         self.codes, self.sizes, self.weights = codes, sizes, weights
+        self.batch_rows = BATCH_ROWS
         self.slots = np.arange(sizes.size) if slots is None else slots
         self.slot_sizes = np.empty(codes.shape[0], np.int64)
         self.slot_sizes[self.slots[self.slots >= 0]] = sizes[self.slots >= 0]
@@ -103,7 +104,7 @@ class MemoryCounter:
     @cached_property
     def _batches(self) -> list[Batch]:
         rows = self.codes.shape[1]
-        count = -(-rows // BATCH_ROWS)
+        count = -(-rows // self.batch_rows)
         return [self._batch(span, count == 1) for span in spans(rows, -(-rows // count))]
 
     @property
@@ -144,7 +145,9 @@ class MemoryCounter:
     def deferred(
         self, columns: Sequence[int], function: Callable[[Counter], Output]
     ) -> Callable[[], Output]:
-        return partial(function, self.sample(columns, 1, 0))
+        own = self.sample(columns, 1, 0)
+        own.batch_rows = self.batch_rows
+        return partial(function, own)
 
     @cached_property
     def planes(self) -> tuple[Array, Array]:
@@ -259,6 +262,13 @@ def _pack(codes: Array, starts: Array) -> Array:
         codes.size / 4,
     )
     return planes
+
+
+def in_one_batch(counter: Counter, columns: Sequence[int]) -> MemoryCounter:
+    """For work that needs all the rows of a stratum at once."""
+    whole = counter.sample(columns, 1, 0)
+    whole.batch_rows = whole.codes.shape[1]
+    return whole
 
 
 def regrouped(sizes: Array, groups: Mapping[int, Array]) -> Array:

@@ -11,7 +11,7 @@ from mitables.errors import check_choice
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.selection.counting.memory import Counter
-from mitables.selection.mir.search import TIE, Evidence, search
+from mitables.selection.mir.search import TIE, StratifiedTest, search
 from mitables.selection.problem import RESPONSE, Outcome, Problem, information, scan_information
 
 
@@ -48,7 +48,7 @@ class _RatioJudge:
         self._problem, self._joint = problem, joint
         self.log_level = math.log(problem.settings.alpha)
 
-    def best(self, given: Sequence[int], columns: Array) -> tuple[Evidence | None, list[int]]:
+    def best(self, given: Sequence[int], columns: Array) -> tuple[StratifiedTest | None, list[int]]:
         problem = self._problem
         strata = problem.counter.stratify(RESPONSE, given, mixed_only=not self._joint)
         scores = scan_information(strata, columns, problem.settings.progress)
@@ -67,11 +67,13 @@ class _RatioJudge:
         contenders = columns[passing[np.argsort(-ratio[passing], kind="stable")]].tolist()
         return _evidence(int(columns[i]), deviance[i], df[i]), contenders
 
-    def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> Evidence:
+    def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> StratifiedTest:
         scores = scan_information(counter.stratify(RESPONSE, given), np.array([column]))
         return _evidence(column, scores["deviance"].item(), scores["df"].item())
 
 
-def _evidence(column: int, deviance: float, df: float) -> Evidence:
+def _evidence(column: int, deviance: float, df: float) -> StratifiedTest:
     log_pvalue = float(chi2_log_tail(deviance, df))
-    return Evidence(column, deviance, int(df), log_pvalue, "chi2", rank=-deviance / max(df, 1))
+    return StratifiedTest(
+        column, deviance, int(df), log_pvalue, "chi2", rank=-deviance / max(df, 1)
+    )

@@ -19,7 +19,7 @@ SPARSE_STRATUM = 5  # with fewer cases a stratum than this, a test has lost much
 TIE = 1e-9
 
 
-class Evidence(NamedTuple):
+class StratifiedTest(NamedTuple):
     """One column against the response, given some others."""
 
     column: int
@@ -29,7 +29,7 @@ class Evidence(NamedTuple):
     test: str
     rank: float  # less is stronger
 
-    def beats(self, other: "Evidence") -> bool:
+    def beats(self, other: "StratifiedTest") -> bool:
         if math.isclose(self.rank, other.rank, rel_tol=TIE):
             return self.column < other.column
         return self.rank < other.rank
@@ -38,15 +38,15 @@ class Evidence(NamedTuple):
 class Judge(Protocol):
     log_level: float
 
-    def best(self, given: Sequence[int], columns: Array) -> tuple[Evidence | None, list[int]]:
+    def best(self, given: Sequence[int], columns: Array) -> tuple[StratifiedTest | None, list[int]]:
         """The strongest significant column, and those that may be significant, strongest first."""
 
-    def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> Evidence: ...
+    def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> StratifiedTest: ...
 
 
 def search(problem: Problem, judge: Judge, description: str) -> Outcome:
-    standing: dict[int, Evidence] = {}  # each member given the others, in order of entry
-    steps: list[tuple[str, Evidence]] = []
+    standing: dict[int, StratifiedTest] = {}  # each member given the others, in order of entry
+    steps: list[tuple[str, StratifiedTest]] = []
     rivals: dict[int, list[int]] = {}
     seen = {frozenset(standing)}
     while True:
@@ -89,10 +89,10 @@ def search(problem: Problem, judge: Judge, description: str) -> Outcome:
 
 
 def _delete(
-    problem: Problem, judge: Judge, standing: dict[int, Evidence], entrant: Evidence
-) -> list[Evidence]:
+    problem: Problem, judge: Judge, standing: dict[int, StratifiedTest], entrant: StratifiedTest
+) -> list[StratifiedTest]:
     """Re-test the members, and delete the weakest for as long as any is insignificant."""
-    deleted: list[Evidence] = []
+    deleted: list[StratifiedTest] = []
     if len(standing) == 1:
         return deleted
     counter = problem.counter.collapse([RESPONSE, *problem.held, *standing])
@@ -111,7 +111,7 @@ def _delete(
 
 
 def _alternatives(
-    problem: Problem, judge: Judge, selected: list[int], member: Evidence, rivals: list[int]
+    problem: Problem, judge: Judge, selected: list[int], member: StratifiedTest, rivals: list[int]
 ) -> list[int]:
     """The columns like the member that would enter in its place, and leave it little to add."""
     others = [*problem.held, *(column for column in selected if column != member.column)]
@@ -156,7 +156,7 @@ def _why_nothing_enters(problem: Problem, selected: list[int], log_level: float)
     return "Nothing more is significant."
 
 
-def _frame(problem: Problem, evidence: Sequence[Evidence]) -> pd.DataFrame:
+def _frame(problem: Problem, evidence: Sequence[StratifiedTest]) -> pd.DataFrame:
     deviances = np.array([each.deviance for each in evidence])
     return pd.DataFrame(
         {

@@ -39,6 +39,7 @@ class Booster:
     codes: Array  # [column, row]
     ordered: Array  # for each column, whether its bytes are
     weights: Array
+    clustering: float = 1.0  # what noise gains, against what it would in independent cases
 
     def fit(
         self,
@@ -68,7 +69,7 @@ class Booster:
                 self.ordered,
                 residuals,
                 weights,
-                variance,
+                variance * self.clustering,
                 price,
                 own,
                 right,

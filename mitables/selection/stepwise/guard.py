@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from mitables.binning.grid import FineBins
+from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale
 from mitables.kernels.jit import Array
 from mitables.kernels.trees import BYTES
 from mitables.models.likelihood import Cholesky
@@ -20,6 +22,7 @@ from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.boosting import Booster, Trees
 from mitables.selection.stepwise.model import Model, gram
 from mitables.selection.stepwise.scores import Evidence, Scores
+from mitables.selection.stepwise.strata import within
 from mitables.selection.stepwise.terms import Combination, values_of
 
 MOST_CASES = 25_000  # that the trees learn from; the test uses them all
@@ -57,8 +60,11 @@ class Guard:
         self, problem: Problem, model: Model, seeds: Sequence[int], others: Sequence[int] = ()
     ) -> None:
         self._model = model
-        self._columns = sorted({term.column for term in model.terms[1:]})
+        matched = [] if problem.matched is None else [problem.matched]
+        self._columns = sorted({*matched, *(term.column for term in model.terms[1:])})
         share = min(MOST_CASES, MOST_VALUES / model.width) / problem.n
+        if model.survey or matched:  # a sample of rows would break clusters and strata up
+            share = 1.0
         wanted = [RESPONSE, *self._columns, *others]
         self._batch = batch = problem.counter.sample(wanted, share, problem.settings.seed).all_rows
         self._shares = batch.weights / batch.weights.sum()
@@ -67,17 +73,28 @@ class Guard:
             _pooling(batch, c, scale.size) for c, scale in zip(self._columns, scales, strict=True)
         ]
         self._codes = _as_bytes(self._columns, self._bytes, batch)
-        self._ordered = np.array(
-            [*(s.scores is not None and s.size <= BYTES for s in scales), True]
-        )
+        self._ordered = np.array([*map(_is_cut_in_order, scales), True])
         self._seeds = [self._columns.index(seed) for seed in seeds if seed in self._columns]
         self._design = values_of(model.terms, batch)
-        self._gram = gram(self._design, self._shares)
+        self._strata = batch.column(*matched) if matched else None
+        self._centred = self._within(self._design)
+        self._gram = gram(self._centred, self._shares)
+
+    def _within(self, values: Array) -> Array:
+        return values if self._strata is None else within(values, self._strata, self._shares)
+
+    def _clustering(self, residuals: Array) -> float:
+        """How many times more the residuals' sums vary than those of independent cases."""
+        if self._model.survey is None:
+            return 1.0
+        weighted = residuals * self._batch.weights
+        totals = self._model.survey.totals(weighted)
+        return max(float(totals @ totals / (weighted @ residuals)), 1.0)
 
     def predictions(self, column: int, target: Combination) -> Prediction:
         """What the other members say of each direction, beyond the span of their terms."""
         usable = [j for j, other in enumerate(self._columns) if other != column]
-        directions = values_of([target], self._batch)
+        directions = self._within(values_of([target], self._batch))
         if not usable:
             return Prediction([], directions)
         terms = [term for term in self._model.terms if not term.involves(column)]
@@ -86,17 +103,18 @@ class Guard:
 
         def regress(values: Array) -> Array:
             slopes = np.zeros(len(self._gram))
-            slopes[known] = factor.solve((self._design @ (values * self._shares))[known])
+            slopes[known] = factor.solve((self._centred @ (values * self._shares))[known])
             return slopes
 
         def unexplained(values: Array) -> Array:
-            return values - regress(values) @ self._design
+            return self._within(values[None])[0] - regress(values) @ self._centred
 
         forests, seeds = [], [seed for seed in self._seeds if seed in usable] or usable
         for values in directions:
             slopes = regress(values)
             linear = slopes @ self._design
-            residuals, centre = values - linear, self._shares @ linear
+            centre = self._shares @ linear
+            residuals = values - self._within(linear[None])[0]
             is_explained = self._shares @ residuals**2 <= EXPLAINED * (self._shares @ values**2)
             values[:] = residuals
             if is_explained:
@@ -104,7 +122,7 @@ class Guard:
             spread = math.sqrt(self._shares @ (linear - centre) ** 2) + EXPLAINED
             codes = self._codes.copy()
             codes[-1] = _index_bytes((linear - centre) / spread)
-            booster = Booster(codes, self._ordered, self._batch.weights)
+            booster = Booster(codes, self._ordered, self._batch.weights, self._clustering(values))
             if trees := booster.fit(values, [*usable, len(codes) - 1], seeds, unexplained):
                 slopes[0] -= centre
                 index = Combination(terms, slopes[None, known] / spread)
@@ -126,6 +144,12 @@ class Guard:
             spread = max(variances @ own**2, (residuals * own) ** 2 @ (1 / outcomes.batch.weights))
             statistic += max(residuals @ own, 0) ** 2 / max(spread, 1e-300)
         return statistic
+
+
+def _is_cut_in_order(scale: Scale) -> bool:
+    """Many declared levels may be codes, whatever they look like, and can be parted any way."""
+    is_short = scale.scores is not None and scale.size <= MOST_NUMERIC_LEVELS + 1
+    return is_short or isinstance(scale.binning, FineBins)
 
 
 def _index_bytes(standardised: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 ERRORS = ("fwer", "fdr")
 
 
-class Levels(NamedTuple):
+class Thresholds(NamedTuple):
     error: str
     alpha: float
     candidates: int

@@ -1,13 +1,14 @@
 """The default method: forward entry and backward deletion, with tests that hold their level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from mitables.errors import DataError
+from mitables.selection.counting.memory import in_one_batch
 from mitables.selection.pairs.scan import log_pair_count
-from mitables.selection.problem import Outcome, Problem
-from mitables.selection.stepwise.levels import Levels
+from mitables.selection.problem import RESPONSE, Outcome, Problem
+from mitables.selection.stepwise.levels import Thresholds
 from mitables.selection.stepwise.outcome import outcome_of
 from mitables.selection.stepwise.pairs import admit_a_pair, nominate
 from mitables.selection.stepwise.search import Search
@@ -30,14 +31,14 @@ class Stepwise:
     needs_rows: ClassVar[bool] = False
 
     def select(self, problem: Problem) -> Outcome:
-        if not problem.origin.are_cases:
+        if not (problem.origin.are_cases or problem.survey):
             raise DataError(
                 "The counts are not whole numbers, so they are not cases and no test on them holds "
                 "its level. Give counts of cases, or sampling weights as survey=mt.Survey(...)."
             )
-        whole = Levels(self.error, problem.settings.alpha, problem.comparisons)
+        whole = Thresholds(self.error, problem.settings.alpha, problem.comparisons)
         levels = whole._replace(alpha=whole.alpha / 2) if self.pairs else whole
-        search = Search(problem, levels)
+        search = Search(problem if problem.matched is None else _matched(problem), levels)
         search.run()
         description = f"stepwise, among {counted(problem.comparisons, 'candidate')}"
         if self.pairs:
@@ -47,3 +48,10 @@ class Stepwise:
             while search.has_room_for_a_pair and admit_a_pair(search, nominated, log_level):
                 search.run()
         return outcome_of(search, f"{description}; {whole}")
+
+
+def _matched(problem: Problem) -> Problem:
+    """The strata are then no member of the model."""
+    columns = [RESPONSE, *problem.held, *problem.candidates.tolist()]
+    held = [column for column in problem.held if column != problem.matched]
+    return replace(problem, counter=in_one_batch(problem.counter, columns), held=held)

@@ -1,21 +1,22 @@
 """The members' model: a logit for each split of the response, fitted from sums over batches."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mitables.data.survey import Sampling
 from mitables.kernels.jit import Array
 from mitables.models.logit.likelihood import evaluate_binary
 from mitables.models.newton import maximise
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.counting.memory import Counter
-from mitables.selection.problem import RESPONSE
-from mitables.selection.stepwise.splits import Outcomes, Split
-from mitables.selection.stepwise.terms import Regressors, Term, values_of, width_of
+from mitables.selection.problem import RESPONSE, Problem
+from mitables.selection.stepwise.splits import Dichotomy, Outcomes, nested_splits
+from mitables.selection.stepwise.strata import conditioned, within
+from mitables.selection.stepwise.terms import CodedTerm, Regressors, values_of, width_of
 
 RIDGE = 0.02  # a normal prior with a deviation of 7, which only matters under separation
 TOLERANCE = 0.01  # in deviance; the tests correct for what is left of the gradient
@@ -28,22 +29,19 @@ class Fitted(NamedTuple):
     design: Array  # [regressor, row]
     chances: Array  # [row, side]
     log_likelihood: float
+    variances: Array
 
     @property
     def residuals(self) -> Array:
         return self.outcomes.counts[:, 1] - self.outcomes.batch.weights * self.chances[:, 1]
 
-    @property
-    def variances(self) -> Array:
-        return self.outcomes.batch.weights * self.chances[:, 0] * self.chances[:, 1]
-
 
 @dataclass(frozen=True, eq=False)
-class Logit:
+class SplitLogit:
     """One split's model, as a worker needs it."""
 
-    split: Split
-    terms: Sequence[Term]
+    split: Dichotomy
+    terms: Sequence[CodedTerm]
     coefficients: Array
 
     def on(self, batch: Batch, further: Sequence[Regressors] = ()) -> Fitted:
@@ -51,32 +49,41 @@ class Logit:
         outcomes = self.split.outcomes(batch)
         design = values_of([*self.terms, *further], outcomes.batch)
         log_odds = self.coefficients @ design[: self.coefficients.size]
+        weights = outcomes.batch.weights
+        if self.split.strata is not None:
+            strata = outcomes.batch.column(self.split.strata)
+            given = conditioned(log_odds, outcomes.counts, strata)
+            return Fitted(outcomes, within(design, strata, given.variances), *given)
         no_offset = np.zeros(log_odds.size)
+        chances, log_likelihood = evaluate_binary(log_odds[:, None], no_offset, outcomes.counts)
         return Fitted(
-            outcomes, design, *evaluate_binary(log_odds[:, None], no_offset, outcomes.counts)
+            outcomes, design, chances, log_likelihood, weights * chances[:, 0] * chances[:, 1]
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     counter: Counter
-    logits: Sequence[Logit]
+    logits: Sequence[SplitLogit]
     is_ordered: bool
     log_likelihood: float
+    survey: Sampling | None = None
 
     @classmethod
-    def of_intercepts(cls, counter: Counter, splits: Sequence[Split], is_ordered: bool) -> "Model":
-        intercept = Term(RESPONSE, np.ones((1, counter.sizes[RESPONSE])))
-        logits = [
-            Logit(split, [intercept], np.array([math.log(split.cases[1] / split.cases[0])]))
-            for split in splits
-        ]
-        cases = np.array([split.cases for split in splits], float)
-        log_likelihood = (cases * np.log(cases / cases.sum(axis=1, keepdims=True))).sum()
-        return cls(counter, logits, is_ordered and len(splits) > 1, float(log_likelihood))
+    def of_intercepts(cls, problem: Problem) -> "Model":
+        counter = problem.counter
+        splits = nested_splits(problem.class_totals, problem.is_ordered, problem.matched)
+        intercept = CodedTerm(RESPONSE, np.ones((1, counter.sizes[RESPONSE])))
+        logits = [SplitLogit(split, [intercept], np.array([split.log_odds])) for split in splits]
+        if problem.matched is None:
+            log_likelihood = sum(split.log_likelihood for split in splits)
+        else:
+            log_likelihood = sum(float(counter.total(partial(_slope, x), 1)[0]) for x in logits)
+        is_ordered = problem.is_ordered and len(splits) > 1
+        return cls(counter, logits, is_ordered, log_likelihood, problem.survey)
 
     @property
-    def terms(self) -> Sequence[Term]:
+    def terms(self) -> Sequence[CodedTerm]:
         """The intercept is the first."""
         return self.logits[0].terms
 
@@ -93,14 +100,19 @@ class Model:
     def shares(self) -> Array:
         return np.array([logit.split.share for logit in self.logits])
 
-    def terms_of(self, column: int) -> list[Term]:
+    def detached(self) -> Callable[[Counter], "Model"]:
+        """A way to make the same model on another counter of the same rows."""
+        parts = ("logits", "is_ordered", "log_likelihood", "survey")
+        return partial(Model, **{name: getattr(self, name) for name in parts})
+
+    def terms_of(self, column: int) -> list[CodedTerm]:
         return [term for term in self.terms if term.involves(column)]
 
-    def places(self, terms: Sequence[Term]) -> Array:
+    def places(self, terms: Sequence[CodedTerm]) -> Array:
         """Where these of its terms are among the regressors."""
         return np.concatenate([self._places[term] for term in terms])
 
-    def adding(self, terms: Sequence[Term]) -> "Model":
+    def adding(self, terms: Sequence[CodedTerm]) -> "Model":
         starts = np.hstack([self.coefficients, np.zeros((len(self.logits), width_of(terms)))])
         return self._refitted([*self.terms, *terms], starts)
 
@@ -109,24 +121,24 @@ class Model:
         return self._refitted(kept, self.coefficients[:, self.places(kept)])
 
     @cached_property
-    def _places(self) -> dict[Term, Array]:
+    def _places(self) -> dict[CodedTerm, Array]:
         ends = np.cumsum([term.width for term in self.terms]).tolist()
         return {t: np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)}
 
-    def _refitted(self, terms: Sequence[Term], starts: Array) -> "Model":
+    def _refitted(self, terms: Sequence[CodedTerm], starts: Array) -> "Model":
         points = [
             maximise(_Likelihood(self.counter, logit.split, terms).at(start), TOLERANCE)
             for logit, start in zip(self.logits, starts, strict=True)
         ]
         log_likelihood = sum(point.log_likelihood for point in points)
-        return Model(self.counter, [p.logit for p in points], self.is_ordered, log_likelihood)
+        return replace(self, logits=[p.logit for p in points], log_likelihood=log_likelihood)
 
 
 @dataclass(frozen=True, eq=False)
 class _Likelihood:
     counter: Counter
-    split: Split
-    terms: Sequence[Term]
+    split: Dichotomy
+    terms: Sequence[CodedTerm]
 
     def at(self, coefficients: Array) -> "_Point":
         return _Point(self, coefficients)
@@ -143,8 +155,8 @@ class _Point:
     exact_curvature = True
 
     @property
-    def logit(self) -> Logit:
-        return Logit(self.likelihood.split, self.likelihood.terms, self.coefficients)
+    def logit(self) -> SplitLogit:
+        return SplitLogit(self.likelihood.split, self.likelihood.terms, self.coefficients)
 
     @property
     def linear(self) -> Array:
@@ -180,11 +192,11 @@ def gram(design: Array, weights: Array) -> Array:
     return rooted @ rooted.T
 
 
-def _slope(logit: Logit, batch: Batch) -> Sums:
+def _slope(logit: SplitLogit, batch: Batch) -> Sums:
     fitted = logit.on(batch)
     return np.array(fitted.log_likelihood), fitted.design @ fitted.residuals
 
 
-def _curvature(logit: Logit, batch: Batch) -> Sums:
+def _curvature(logit: SplitLogit, batch: Batch) -> Sums:
     fitted = logit.on(batch)
     return [gram(fitted.design, fitted.variances)]

@@ -1,6 +1,6 @@
 """What a finished search has to tell: its steps, its members' tests, and their rivals."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from mitables.inference.tails import chi2_log_tail
 from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Outcome
-from mitables.selection.stepwise.model import Logit, Model
+from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.search import Search
 from mitables.selection.stepwise.shapes import Offer, Shape
@@ -24,18 +24,20 @@ def outcome_of(search: Search, description: str) -> Outcome:
     problem, model, selected = search.problem, search.model, search.selected
     offers = [search.members[column].standing(model) for column in selected]
     names = [problem.names[column] for column in selected]
-    tests = partial(_member_tests, model.logits, model.log_likelihood, offers, names, problem.n)
+    tests = partial(_member_tests, model.detached(), offers, names, problem.n)
+    matched = [] if problem.matched is None else [problem.matched]
     steps = _frame(search, [step.evidence for step in search.steps])
     steps.insert(0, "step", np.arange(1, len(steps) + 1))
     steps.insert(1, "action", [step.action for step in search.steps])
     steps.insert(6, "mi", np.array([step.deviance for step in search.steps]) / (2 * problem.n))
+    test = "design-based score" if model.survey else "likelihood-ratio"
     return Outcome(
         selected,
         steps,
-        problem.counter.deferred([RESPONSE, *search.members], tests),
+        problem.counter.deferred([RESPONSE, *matched, *search.members], tests),
         _stop_reason(search),
         description,
-        "Each selected feature, by a likelihood-ratio test given the others",
+        f"Each selected feature, by a {test} test given the others",
         {offer.column: _alternatives(search, offer) for offer in offers},
         missed=_missed(search),
     )
@@ -64,25 +66,29 @@ def _missed(search: Search) -> pd.DataFrame:
 
 
 def _member_tests(
-    logits: Sequence[Logit],
-    log_likelihood: float,
+    attach: Callable[[Counter], Model],
     offers: Sequence[Offer],
     names: Sequence[Hashable],
     n: float,
     counter: Counter,
 ) -> pd.DataFrame:
-    model = Model(counter, logits, False, log_likelihood)
-    deviances, dfs = np.zeros(len(offers)), np.zeros(len(offers), np.int64)
+    model = attach(counter)
+    deviances, statistics = np.zeros((2, len(offers)))
+    dfs = np.zeros(len(offers), np.int64)
     for i, offer in enumerate(offers):
         without = model.without(offer.column)
         deviances[i] = max(2 * (model.log_likelihood - without.log_likelihood), 0)
-        dfs[i] = Scores(without, [offer._replace(pooled=False)]).directions(0).df
+        scores = Scores(without, [offer if model.survey else offer._replace(pooled=False)])
+        (evidence,) = scores.calibrated([0]) if model.survey else scores.plain()
+        statistics[i], dfs[i] = evidence.statistic, evidence.df
+    # Weights and clusters leave a deviance no distribution.
+    name, tested = ("statistic", statistics) if model.survey else ("deviance", deviances)
     return pd.DataFrame(
         {
             "term": list(names),
-            "deviance": deviances,
+            name: tested,
             "df": dfs,
-            "pvalue": np.exp(chi2_log_tail(deviances, dfs)),
+            "pvalue": np.exp(chi2_log_tail(tested, dfs)),
             "mi": deviances / (2 * n),
             "test": [offer.name for offer in offers],
         }
@@ -118,7 +124,7 @@ def _alternatives(search: Search, member: Offer) -> list[int]:
     if not offers:
         return []
     scores = Scores(search.model.without(member.column), [member, *offers])
-    own, *rivals = scores.plain()
+    own, *rivals = scores.calibrated(range(len(scores.offers)))
     level = search.levels.log_level(len(search.selected))
     found = []
     for place, rival in sorted(enumerate(rivals, 1), key=lambda pair: pair[1].rank):

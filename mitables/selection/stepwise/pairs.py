@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from mitables.binning.grid import Grid
+from mitables.binning.grid import FineBins
 from mitables.data.scale import Scale
 from mitables.kernels.jit import Array
 from mitables.selection.pairs.scan import nominated_pairs
@@ -13,7 +13,7 @@ from mitables.selection.problem import Problem
 from mitables.selection.stepwise.scores import Scores
 from mitables.selection.stepwise.search import MOST_OFFERED, Search
 from mitables.selection.stepwise.shapes import Offer, Shape
-from mitables.selection.stepwise.terms import Term
+from mitables.selection.stepwise.terms import CodedTerm
 
 _TERTILES = ndtri([1 / 3, 2 / 3])
 
@@ -23,7 +23,7 @@ def nominate(problem: Problem) -> Array:
     groups = {
         column: _groups(scale)
         for column in problem.candidates.tolist()
-        if isinstance((scale := problem.scales[column]).binning, Grid)
+        if isinstance((scale := problem.scales[column]).binning, FineBins)
     }
     counter = problem.counter.recoded(groups) if groups else problem.counter
     return nominated_pairs(replace(problem, counter=counter))
@@ -35,11 +35,12 @@ def admit_a_pair(search: Search, nominated: Array, log_level: float) -> bool:
     for pair in nominated[
         ~np.isin(nominated, [*search.members, *search.refused]).any(axis=1)
     ].tolist():
-        first, second = (Term(c, _indicators(search.problem.scales[c])) for c in pair)
+        first, second = (CodedTerm(c, _indicators(search.problem.scales[c])) for c in pair)
         if (first.width + 1) * (second.width + 1) > MOST_OFFERED:
             continue
         products = (
-            Term(second.column, second.basis, Term(first.column, b[None])) for b in first.basis
+            CodedTerm(second.column, second.basis, CodedTerm(first.column, b[None]))
+            for b in first.basis
         )
         offer = Offer(pair[0], Shape.CURVE, "pair", (first, second, *products), 0.0, pooled=False)
         scores = Scores(search.model, [offer])
@@ -58,7 +59,7 @@ def admit_a_pair(search: Search, nominated: Array, log_level: float) -> bool:
 
 
 def _groups(scale: Scale) -> Array:
-    if not isinstance(scale.binning, Grid):
+    if not isinstance(scale.binning, FineBins):
         return np.arange(scale.size)
     return np.append(np.searchsorted(_TERTILES, scale.binning.ranks), 3)[: scale.size]
 

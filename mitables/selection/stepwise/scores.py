@@ -15,8 +15,9 @@ from mitables.kernels.partial import normal_score
 from mitables.kernels.screening import LEAST_VARIANCE
 from mitables.models.likelihood import Cholesky
 from mitables.selection.counting.batch import Batch, Sums
-from mitables.selection.stepwise.model import RIDGE, Logit, Model, gram
+from mitables.selection.stepwise.model import RIDGE, Model, SplitLogit, gram
 from mitables.selection.stepwise.shapes import Offer
+from mitables.selection.stepwise.survey import cluster_totals, design_share
 from mitables.selection.stepwise.terms import Regressors, width_of
 
 ALIASED = 1e-7  # added to the information, so that a projection ignores what it lacks
@@ -82,14 +83,14 @@ class Scores:
         ends = list(accumulate(map(width_of, tested)))
         self._spans = list(map(slice, [0, *ends], ends))
         work = partial(_moments, model.logits, self._further)
-        scores, grams, squares = model.counter.total(work, (known + ends[-1]) ** 2 / 16)
+        scores, grams, sizes = model.counter.total(work, (known + ends[-1]) ** 2 / 16)
         self._projections = np.empty((len(grams), ends[-1], known))
         self._inflation = np.empty(len(grams))
         for split, own in enumerate(grams):
             information = own[:known, :known]
             factor = Cholesky.of(information + ALIASED * np.eye(known))
             self._projections[split] = factor.solve(own[:known, known:]).T
-            self._inflation[split] = _inflation(information, squares[split])
+            self._inflation[split] = _inflation(information, *sizes[split])
         self._scores = scores[:, known:] - (self._projections @ scores[:, :known, None])[..., 0]
         self._covariance = grams[:, known:, known:] - self._projections @ grams[:, :known, known:]
 
@@ -140,6 +141,15 @@ class Scores:
                 if variance < math.inf
             )
             statistics.append(min(normal, directions.statistic))
+        if model.survey is not None:
+            (totals,) = model.counter.total(
+                partial(cluster_totals, model, self._further, contrasts), 0
+            )
+            for i, (place, directions, span) in enumerate(zip(places, found, spans, strict=True)):
+                own = totals[:, :, span]
+                own = model.shares @ own if self.offers[place].pooled else own
+                tested = own.reshape(len(own), -1)[:, np.isfinite(directions.variances).ravel()]
+                statistics[i] *= design_share(model.survey, tested, directions.statistic)
         dfs = [each.df for each in found]
         logs = chi2_log_tail(np.array(statistics), np.array(dfs)).tolist()
         return list(map(Evidence, [self.offers[p] for p in places], statistics, dfs, logs))
@@ -172,29 +182,29 @@ def wald_statistics(model: Model, columns: Sequence[int]) -> list[tuple[float, i
     return found
 
 
-def _inflation(information: Array, squared_variances: float) -> float:
+def _inflation(information: Array, variances: float, squares: float) -> float:
     """n / (n − p), as in a t test, with the effective numbers of cases and of coefficients."""
-    cases = information[0, 0] ** 2 / max(squared_variances, 1e-300)
+    cases = max(variances**2 / max(squares, 1e-300), 1e-300)
     eye = np.eye(len(information))
     coefficients = len(information) - LEAST_VARIANCE * np.trace(
         Cholesky.of(information + LEAST_VARIANCE * eye).solve(eye)
     )
-    return cases / max(cases - coefficients, 1e-3 * cases, 1e-300)
+    return cases / max(cases - coefficients, 1e-3 * cases)
 
 
-def _moments(logits: Sequence[Logit], further: Sequence[Regressors], batch: Batch) -> Sums:
-    """By split: each regressor's score, their information, and the sum of squared variances."""
+def _moments(logits: Sequence[SplitLogit], further: Sequence[Regressors], batch: Batch) -> Sums:
+    """By split: each regressor's score, their information, and the variances' first two sums."""
     found = []
     for logit in logits:
         fitted = logit.on(batch, further)
         variances = fitted.variances
-        squares = variances @ (fitted.chances[:, 0] * fitted.chances[:, 1])
-        found.append((fitted.design @ fitted.residuals, gram(fitted.design, variances), squares))
+        sizes = variances.sum(), variances @ (variances / fitted.outcomes.batch.weights)
+        found.append((fitted.design @ fitted.residuals, gram(fitted.design, variances), sizes))
     return [np.array(each) for each in zip(*found, strict=True)]
 
 
 def _cumulants(
-    logits: Sequence[Logit], further: Sequence[Regressors], contrasts: Array, batch: Batch
+    logits: Sequence[SplitLogit], further: Sequence[Regressors], contrasts: Array, batch: Batch
 ) -> Sums:
     """By split: the third cumulant of each contrast's score, and a bound on the fourth."""
     thirds, fourths = np.empty((2, *contrasts.shape[:2]))

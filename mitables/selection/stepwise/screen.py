@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from mitables.data.scale import MOST_NUMERIC_LEVELS
 from mitables.kernels import screening
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.model import Logit, Model, gram
+from mitables.selection.stepwise.model import Model, SplitLogit, gram
 from mitables.selection.stepwise.shapes import (
     MOST_LEVELS,
     ORDERED_SHARE,
@@ -20,13 +21,13 @@ from mitables.selection.stepwise.shapes import (
     Shapes,
     standardised,
 )
-from mitables.selection.stepwise.terms import Term, values_of
+from mitables.selection.stepwise.terms import CodedTerm, values_of
 
 HOPEFUL = math.log(0.1)
 MOST_SUMS = 1 << 22  # in one pass, and so the most that a partition sends
 
 
-class Columns:
+class Screened:
     """The shapes of the columns that are screened, with their levels laid end to end."""
 
     def __init__(self, columns: Array, shapes: Sequence[Shapes]) -> None:
@@ -34,16 +35,17 @@ class Columns:
         self.place = {column: j for j, column in enumerate(columns.tolist())}
         self.starts = np.cumsum([0, *(each.scale.size for each in shapes)])
         self.lines = np.concatenate([each.line for each in shapes])
+        self.is_grid = np.array([each.is_grid for each in shapes])
         self.log_costs = np.array([each.log_costs for each in shapes])
 
     @classmethod
-    def of(cls, problem: Problem, columns: Array) -> "Columns":
+    def of(cls, problem: Problem, columns: Array) -> "Screened":
         scales = [problem.scales[column] for column in columns.tolist()]
         shapes = {id(scale): Shapes(scale) for scale in scales}  # columns that are alike share one
         return cls(columns, [shapes[id(scale)] for scale in scales])
 
-    def subset(self, places: Array) -> "Columns":
-        return Columns(self.columns[places], [self.shapes[j] for j in places.tolist()])
+    def subset(self, places: Array) -> "Screened":
+        return Screened(self.columns[places], [self.shapes[j] for j in places.tolist()])
 
     def blocks(self, lanes: int) -> Iterator[slice]:
         """Runs of columns whose sums fit one pass."""
@@ -60,7 +62,11 @@ class Screen:
     """
 
     def __init__(
-        self, model: Model, columns: Columns, members: Collection[int], effects: Sequence[Term] = ()
+        self,
+        model: Model,
+        columns: Screened,
+        members: Collection[int],
+        effects: Sequence[CodedTerm] = (),
     ) -> None:
         self._model, self.columns, self._effects = model, columns, effects
         self._is_member = np.isin(columns.columns, list(members))
@@ -77,7 +83,7 @@ class Screen:
         #: each test's rough log p-value, with what it must pay
         self.log_pvalues = self._tests["log_pvalue"] + self._log_costs
 
-    def hopeful(self, members: Collection[int]) -> Columns:
+    def hopeful(self, members: Collection[int]) -> Screened:
         """The members, and the columns that are worth screening again before the last pass."""
         least = (self._tests["log_pvalue"] + np.log(np.maximum(self._tests["choices"], 1))).min(
             (0, 2)
@@ -101,24 +107,29 @@ class Screen:
         order = np.argsort(tests["log_pvalue"].round(4), kind="stable")
         return list(dict.fromkeys(column for i in order for column in pairs[i]))
 
-    def simplest(self, column: int, most_levels: int | None) -> Offer:
+    def held(self, column: int) -> Offer:
+        """How a column that is held in begins: a number as a line, and labels with every level."""
         j = self.columns.place[column]
-        return self.offer(0, j, self.columns.shapes[j].simplest, most_levels)
+        shapes = self.columns.shapes[j]
+        is_number = shapes.is_grid or (
+            shapes.scale.numeric and shapes.scale.size <= MOST_NUMERIC_LEVELS + 1
+        )
+        return self.offer(0, j, shapes.simplest if is_number else Shape.CURVE, most_levels=None)
 
     def offer(self, view: int, j: int, shape: int, most_levels: int | None = MOST_LEVELS) -> Offer:
         column, shapes = int(self.columns.columns[j]), self.columns.shapes[j]
         weights, choice = self.weights(column), self._tests["choice"][view, j, shape]
-        terms: tuple[Term, ...]
+        terms: tuple[CodedTerm, ...]
         match Shape(shape):
             case Shape.LINE:
-                terms = (Term(column, shapes.straight(weights)),)
+                terms = (CodedTerm(column, shapes.straight(weights)),)
             case Shape.CURVE:
-                terms = (Term(column, shapes.curved(weights, most_levels)),)
+                terms = (CodedTerm(column, shapes.curved(weights, most_levels)),)
             case Shape.STEP:
-                terms = (Term(column, shapes.step(choice)),)
+                terms = (CodedTerm(column, shapes.step(choice)),)
             case Shape.INTERACTION:
                 (main,) = self.offer(view, j, shapes.simplest).terms
-                terms = main, Term(column, main.basis, self._effects[choice])
+                terms = main, CodedTerm(column, main.basis, self._effects[choice])
         pooled = self._model.is_ordered and view == 0
         log_cost = float(self._log_costs[view, j, shape])
         return Offer(column, Shape(shape), shapes.name(Shape(shape)), terms, log_cost, pooled)
@@ -140,7 +151,8 @@ class Screen:
             residuals, weights = (model.shares @ residuals)[None], (model.shares**2 @ weights)[None]
         self._weights[levels] = weights.sum(axis=0)
 
-        lines, is_member = columns.lines[levels], self._is_member[block]
+        lines = columns.lines[levels]
+        is_grid, is_member = columns.is_grid[block], self._is_member[block]
         explained = np.empty((views, 0, starts[-1]))
         if effects:
             spread = _Spread.of(grams)
@@ -158,12 +170,12 @@ class Screen:
             between = (shared[0] / spread.deviations[0]) ** 2 / np.maximum(weights[0], 1e-300)
             self.likeness[block] = np.add.reduceat(between, starts[:-1], axis=1).T / grams[0, 0, 0]
         screening.screen_shapes(
-            residuals, weights, explained, lines, starts, is_member, self._tests[0, block]
+            residuals, weights, explained, lines, starts, is_grid, is_member, self._tests[0, block]
         )
         if model.is_ordered:
             nothing = np.empty((splits, 0, starts[-1]))
             screening.screen_shapes(
-                *by_split, nothing, lines, starts, is_member, self._tests[1, block]
+                *by_split, nothing, lines, starts, is_grid, is_member, self._tests[1, block]
             )
 
     def _costs(self) -> Array:
@@ -176,13 +188,13 @@ class Screen:
         return costs
 
 
-def effect_of(model: Model, column: int, weights: Array) -> Term:
+def effect_of(model: Model, column: int, weights: Array) -> CodedTerm:
     """A member's main effect as one score for each level, from the split where it is greatest."""
     terms = [term for term in model.terms if term.column == column and term.partner is None]
     effects = model.coefficients[:, model.places(terms)] @ np.vstack([t.basis for t in terms])
     shares = weights / (weights.sum() or 1.0)
     sizes = effects**2 @ shares - (effects @ shares) ** 2
-    return Term(column, standardised(effects[(model.shares * sizes).argmax()], weights)[None])
+    return CodedTerm(column, standardised(effects[(model.shares * sizes).argmax()], weights)[None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,9 +218,9 @@ class _Spread:
 
 
 def _sums(
-    logits: Sequence[Logit],
+    logits: Sequence[SplitLogit],
     pooled: bool,
-    effects: Sequence[Term],
+    effects: Sequence[CodedTerm],
     columns: Array,
     starts: Array,
     batch: Batch,

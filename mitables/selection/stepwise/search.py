@@ -12,13 +12,12 @@ from mitables.kernels.jit import Array, map_threads
 from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.selection.problem import Problem
 from mitables.selection.stepwise.guard import Guard, discounted, guarded
-from mitables.selection.stepwise.levels import Levels
+from mitables.selection.stepwise.levels import Thresholds
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores, wald_statistics
-from mitables.selection.stepwise.screen import Columns, Screen, effect_of
+from mitables.selection.stepwise.screen import Screen, Screened, effect_of
 from mitables.selection.stepwise.shapes import Offer, Shape
-from mitables.selection.stepwise.splits import nested_splits
-from mitables.selection.stepwise.terms import Combination, Term, width_of
+from mitables.selection.stepwise.terms import CodedTerm, Combination, width_of
 
 SLACK = math.log(3)  # an offer is tested properly if its screen comes this near to passing
 RUNNERS_UP = 24  # and on the last pass so many more, since the screen can understate
@@ -53,14 +52,13 @@ class Step(NamedTuple):
 
 
 class Search:
-    def __init__(self, problem: Problem, levels: Levels) -> None:
+    def __init__(self, problem: Problem, levels: Thresholds) -> None:
         self.problem, self.levels = problem, levels
-        splits = nested_splits(problem.class_totals, problem.is_ordered)
-        self.model = Model.of_intercepts(problem.counter, splits, problem.is_ordered)
+        self.model = Model.of_intercepts(problem)
         self.members: dict[int, Member] = {}  # those held in, and then in order of entry
         self.steps: list[Step] = []
         self.missed: dict[int, Evidence] = {}  # the best test of each finalist that is not in
-        self.columns = Columns.of(problem, np.append(problem.held, problem.candidates).astype(int))
+        self.columns = Screened.of(problem, np.append(problem.held, problem.candidates).astype(int))
         self.screen: Screen
         self._deletions = dict.fromkeys(problem.held, 0)
         self._proxies: set[int] = set()  # refused by the guard, since the last deletion
@@ -95,9 +93,9 @@ class Search:
     def _hold_in(self) -> None:
         if not self.problem.held:
             return
-        held = Columns.of(self.problem, np.array(self.problem.held))
+        held = Screened.of(self.problem, np.array(self.problem.held))
         screen = Screen(self.model, held, ())
-        offers = [screen.simplest(column, most_levels=None) for column in self.problem.held]
+        offers = [screen.held(column) for column in self.problem.held]
         terms = [term for offer in offers for term in offer.terms]
         if (width := width_of(terms)) > MOST_COEFFICIENTS:
             widest = max(terms, key=lambda term: term.width).column
@@ -245,7 +243,7 @@ class Search:
             self._proxies.clear()
         return deleted
 
-    def _effects(self) -> list[Term]:
+    def _effects(self) -> list[CodedTerm]:
         return [effect_of(self.model, column, self._weights[column]) for column in self.members]
 
     def _failing(self) -> list[tuple[Evidence, Model]]:
@@ -261,13 +259,16 @@ class Search:
 
         def judge(place: int) -> tuple[Evidence, Model] | None:
             offer = offers[place]
-            is_clear, wald = walds[place] < level - CLEAR, statistics[place]
+            wald = statistics[place]
+            is_clear = walds[place] < level - CLEAR and model.survey is None
             if is_clear and offer.column in self._stood:
                 return None
             coefficients = model.coefficients[:, model.places(offer.terms)]
             target = _direction(offer, coefficients)
             forests, unexplained = guard.predictions(offer.column, target)
-            if is_clear and forests:
+            if forests and self.problem.matched is not None:
+                is_clear = False
+            elif forests and is_clear:
                 rough = guard.rough_statistic(coefficients @ target.directions.T @ unexplained)
                 log_pvalue = chi2_log_tail(discounted(max(wald, rough), rough), dfs[place])
                 is_clear = log_pvalue + offer.log_cost < level - 2 * CLEAR

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mitables.binning.grid import Grid
+from mitables.binning.grid import FineBins
 from mitables.data.scale import Scale
 from mitables.kernels.jit import Array
-from mitables.kernels.screening import FEW_LEVELS
-from mitables.selection.stepwise.terms import Term
+from mitables.selection.stepwise.terms import CodedTerm
 
 MOST_LEVELS = 256  # of a candidate's levels, the rest share the baseline with the commonest
 KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)  # as shares of the weight
@@ -41,7 +40,7 @@ class Offer(NamedTuple):
     column: int
     shape: Shape
     name: str
-    terms: tuple[Term, ...]
+    terms: tuple[CodedTerm, ...]
     log_cost: float
     pooled: bool  # whether it is tested as one shift along an ordered response
 
@@ -56,7 +55,7 @@ class Shapes:
     def line(self) -> Array:
         """Each level's score, or NaN. A number's are normal scores, which no outlier can sway."""
         scale, line = self.scale, np.full(self.scale.size, np.nan)
-        if isinstance(scale.binning, Grid):
+        if isinstance(scale.binning, FineBins):
             line[: scale.binning.ranks.size] = scale.binning.ranks
         elif scale.size == 2:
             line[:] = 0, 1
@@ -74,11 +73,14 @@ class Shapes:
             kind = "short scale" if self.scale.size == 3 else "long scale"
         return np.array([-math.log(share) if share else math.inf for share in _SHARES[kind]])
 
+    @property
+    def is_grid(self) -> bool:
+        return isinstance(self.scale.binning, FineBins)
+
     def name(self, shape: Shape) -> str:
-        is_long = self.scale.size > FEW_LEVELS and not np.isnan(self.line[0])
-        if (shape is Shape.CURVE and not is_long) or (shape is Shape.LINE and self.scale.size == 2):
+        if shape is Shape.CURVE and not self.is_grid:
             return "levels"
-        return shape.name.lower()
+        return "levels" if self.scale.size == 2 and shape is Shape.LINE else shape.name.lower()
 
     @property
     def simplest(self) -> Shape:
@@ -88,12 +90,11 @@ class Shapes:
         return standardised(self.line, weights)[None]
 
     def curved(self, weights: Array, most_levels: int | None = MOST_LEVELS) -> Array:
-        if self.scale.size <= FEW_LEVELS or np.isnan(self.line[0]):
+        if not self.is_grid:
             return self.levels(weights, most_levels)
         values = self._values
-        order = np.argsort(values)
-        running = np.cumsum(weights[order])
-        knots = np.unique(values[order][running.searchsorted(np.array(KNOTS) * running[-1])])
+        running = np.cumsum(weights[: values.size])
+        knots = np.unique(values[running.searchsorted(np.array(KNOTS) * running[-1])])
         # Beyond the outer knots only the line goes on, so that no outlier has a say.
         hats = np.zeros((knots.size, self.scale.size))
         hats[:, : values.size] = [np.interp(values, knots, hat) for hat in np.eye(knots.size)]

@@ -1,5 +1,6 @@
 """Any response as nested binary splits of its classes. Their logits are independent."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,15 +25,24 @@ class Outcomes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Dichotomy:
     sides: Array  # for each class, 0, 1 or OUTSIDE
     cases: tuple[float, float]
     # Of all the cases. A shift in every cumulative logit moves this split's logit by as much.
     share: float
+    strata: int | None = None  # the column within whose levels its events are conditioned on
+
+    @property
+    def log_odds(self) -> float:
+        return math.log(self.cases[1] / self.cases[0])
+
+    @property
+    def log_likelihood(self) -> float:
+        return sum(cases * math.log(cases / sum(self.cases)) for cases in self.cases)
 
     def outcomes(self, batch: Batch) -> Outcomes:
         sides = self.sides.take(batch.column(RESPONSE))
-        if self.share < 1:
+        if sides.min() == OUTSIDE:
             rows = np.flatnonzero(sides != OUTSIDE)
             batch, sides = batch.keep(rows), sides[rows]
         counts = np.empty((batch.size, 2))
@@ -41,7 +51,7 @@ class Split:
         return Outcomes(batch, counts)
 
 
-def nested_splits(totals: Array, ordered: bool) -> list[Split]:
+def nested_splits(totals: Array, ordered: bool, strata: int | None = None) -> list[Dichotomy]:
     """Halve the cases again and again, with the classes in their order or else by size."""
     order = np.arange(totals.size) if ordered else np.argsort(-totals, kind="stable")
     splits, pending = [], [order[totals[order] > 0]]
@@ -52,6 +62,6 @@ def nested_splits(totals: Array, ordered: bool) -> list[Split]:
         sides = np.full(totals.size, OUTSIDE, np.int8)
         sides[classes] = np.arange(classes.size) >= cut
         cases = running[cut - 1], running[-1] - running[cut - 1]
-        splits.append(Split(sides, cases, running[-1] / totals.sum()))
+        splits.append(Dichotomy(sides, cases, running[-1] / totals.sum(), strata))
         pending += [half for half in (classes[:cut], classes[cut:]) if half.size > 1]
     return splits

@@ -20,12 +20,12 @@ class Regressors(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class CodedTerm:
     """A basis on one column's levels, times a score of its `partner`'s if it has one."""
 
     column: int
     basis: Array  # [regressor, level]
-    partner: "Term | None" = None
+    partner: "CodedTerm | None" = None
 
     @property
     def width(self) -> int:
@@ -44,7 +44,7 @@ class Term:
 class Combination:
     """A few directions in the span of some terms."""
 
-    terms: Sequence[Term]
+    terms: Sequence[CodedTerm]
     directions: Array  # [direction, regressor]
 
     @property

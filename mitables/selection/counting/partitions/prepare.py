@@ -51,6 +51,7 @@ def prepare_partitions(plan: Plan, settings: Settings, reads_numbers: bool = Fal
     set_aside = {name: reason for each in alone.values() for name, reason in each.set_aside.items()}
     used = {j: scale for j, scale in enumerate(scales) if names[j] not in set_aside}
     candidates = np.array([j for j in used if j >= first], np.int64)
+    matched = [j for j, each in alone.items() if each.problem.matched is not None]
     problem = Problem(
         _counter(frames, Coder(reader, used), len(names)),
         names,
@@ -61,6 +62,8 @@ def prepare_partitions(plan: Plan, settings: Settings, reads_numbers: bool = Fal
         comparisons=candidates.size + list(set_aside.values()).count(UNCUT),
         log_choices=np.array([0, *(each.problem.log_choices[1] for each in alone.values())]),
         is_ordered=alone[1].problem.is_ordered,
+        matched=max(matched, key=lambda j: scales[j].size, default=None),
+        survey=None,
         origin=tallies.origin,
         settings=settings,
     )

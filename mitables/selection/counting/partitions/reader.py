@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mitables.binning.grid import Grid
+from mitables.binning.grid import FineBins
 from mitables.data.dataset import Dataset
 from mitables.data.derive import learn
 from mitables.data.frames import Coded, PandasFrame
@@ -150,7 +150,7 @@ def _on_scale(dataset: Dataset, j: int, scale: Scale | None) -> Array:
     encoded, name = dataset.encoded, dataset.names[j]
     if scale is None:
         return numbers_to_bin(name, encoded, j)
-    if isinstance(scale.binning, Grid):
+    if isinstance(scale.binning, FineBins):
         return scale.binning.code(numbers_to_bin(name, encoded, j))
     codes, own = encoded.column(j), encoded.scales[j]
     if own is None or (scale.binning is not None and j != RESPONSE):
