@@ -18,8 +18,8 @@ from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import Method, Settings
 from mitables.selection.result import Selection
-from mitables.selection.stepwise.levels import ERRORS
 from mitables.selection.stepwise.method import Stepwise
+from mitables.selection.stepwise.thresholds import ERRORS
 
 METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **FILTERS}
 

@@ -37,7 +37,7 @@ class Forest:
     """It reads `columns` through `bytes`, and then a linear `index`, which allows oblique forks."""
 
     columns: Sequence[int]
-    bytes: Sequence[Array]  # they pool the rarest levels of a column that has many
+    bytes: Sequence[Array]  # for each column, the byte of each level
     index: Combination
     trees: Trees
     width = 1
@@ -69,10 +69,9 @@ class Guard:
         self._batch = batch = problem.counter.sample(wanted, share, problem.settings.seed).all_rows
         self._shares = batch.weights / batch.weights.sum()
         scales = [problem.scales[column] for column in self._columns]
-        self._bytes = [
-            _pooling(batch, c, scale.size) for c, scale in zip(self._columns, scales, strict=True)
-        ]
+        self._bytes = [np.arange(min(scale.size, BYTES), dtype=np.uint8) for scale in scales]
         self._codes = _as_bytes(self._columns, self._bytes, batch)
+        self._many_levels = {j: scale.size for j, scale in enumerate(scales) if scale.size > BYTES}
         self._ordered = np.array([*map(_is_cut_in_order, scales), True])
         self._seeds = [self._columns.index(seed) for seed in seeds if seed in self._columns]
         self._design = values_of(model.terms, batch)
@@ -120,20 +119,32 @@ class Guard:
             if is_explained:
                 continue
             spread = math.sqrt(self._shares @ (linear - centre) ** 2) + EXPLAINED
-            codes = self._codes.copy()
+            codes, tables = self._codes.copy(), list(self._bytes)
+            for j in self._many_levels.keys() & usable:
+                tables[j] = self._bytes_by_mean(j, values)
+                codes[j] = tables[j][self._batch.column(self._columns[j])]
             codes[-1] = _index_bytes((linear - centre) / spread)
             booster = Booster(codes, self._ordered, self._batch.weights, self._clustering(values))
             if trees := booster.fit(values, [*usable, len(codes) - 1], seeds, unexplained):
                 slopes[0] -= centre
                 index = Combination(terms, slopes[None, known] / spread)
-                forests.append(Forest(self._columns, self._bytes, index, trees))
+                forests.append(Forest(self._columns, tables, index, trees))
         return Prediction(forests, directions)
+
+    def _bytes_by_mean(self, j: int, values: Array) -> Array:
+        """A column with too many levels for a byte has them pooled by their mean value."""
+        codes, size = self._batch.column(self._columns[j]), self._many_levels[j]
+        cases = np.bincount(codes, self._batch.weights, size)
+        means = np.bincount(codes, self._batch.weights * values, size) / (cases + 1)
+        return _index_bytes(means / (means.std() + EXPLAINED))
 
     def rough_statistic(self, effects: Array) -> float:
         """A score statistic for the parts [split, case] of a member's effect that are its own.
 
         Taking them off the log-odds leaves a model without the member, at no cost of fitting.
         """
+        if self._strata is not None:  # whose log-odds are not known
+            return 0.0
         statistic = 0.0
         for logit, own in zip(self._model.logits, effects, strict=True):
             outcomes = logit.split.outcomes(self._batch)
@@ -147,9 +158,9 @@ class Guard:
 
 
 def _is_cut_in_order(scale: Scale) -> bool:
-    """Many declared levels may be codes, whatever they look like, and can be parted any way."""
+    """Dozens of declared levels may be codes, whatever they look like, and part in any way."""
     is_short = scale.scores is not None and scale.size <= MOST_NUMERIC_LEVELS + 1
-    return is_short or isinstance(scale.binning, FineBins)
+    return is_short or isinstance(scale.binning, FineBins) or scale.size > BYTES
 
 
 def _index_bytes(standardised: Array) -> Array:
@@ -169,13 +180,6 @@ def discounted(before: float, after: float) -> float:
     """A statistic after the guard, less an allowance for what the trees have missed."""
     root = math.sqrt(min(after, before))
     return max(root - MISSED * (math.sqrt(before) - root), 0) ** 2
-
-
-def _pooling(batch: Batch, column: int, size: int) -> Array:
-    if size <= BYTES:
-        return np.arange(size, dtype=np.uint8)
-    cases = np.bincount(batch.column(column), batch.weights, size)
-    return np.argsort(np.argsort(-cases, kind="stable")).clip(max=BYTES - 1).astype(np.uint8)
 
 
 def _as_bytes(columns: Sequence[int], tables: Sequence[Array], batch: Batch) -> Array:

@@ -8,10 +8,10 @@ from mitables.errors import DataError
 from mitables.selection.counting.memory import in_one_batch
 from mitables.selection.pairs.scan import log_pair_count
 from mitables.selection.problem import RESPONSE, Outcome, Problem
-from mitables.selection.stepwise.levels import Thresholds
 from mitables.selection.stepwise.outcome import outcome_of
 from mitables.selection.stepwise.pairs import admit_a_pair, nominate
 from mitables.selection.stepwise.search import Search
+from mitables.selection.stepwise.thresholds import Thresholds
 from mitables.summary import counted
 
 
@@ -45,7 +45,7 @@ class Stepwise:
             description += " and their pairs"
             nominated = nominate(problem)
             log_level = math.log(levels.alpha) - log_pair_count(problem)
-            while search.has_room_for_a_pair and admit_a_pair(search, nominated, log_level):
+            while search.room > 1 and admit_a_pair(search, nominated, log_level):
                 search.run()
         return outcome_of(search, f"{description}; {whole}")
 

@@ -105,6 +105,11 @@ class Model:
         parts = ("logits", "is_ordered", "log_likelihood", "survey")
         return partial(Model, **{name: getattr(self, name) for name in parts})
 
+    def information(self) -> Array:
+        """[split, regressor, regressor]."""
+        parts = (partial(_curvature, logit) for logit in self.logits)
+        return np.array([self.counter.total(work, self.width**2 / 16)[0] for work in parts])
+
     def terms_of(self, column: int) -> list[CodedTerm]:
         return [term for term in self.terms if term.involves(column)]
 

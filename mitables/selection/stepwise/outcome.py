@@ -22,7 +22,7 @@ AS_STRONG = 2 / 3  # of the member's −log p, that a rival must reach in its pl
 
 def outcome_of(search: Search, description: str) -> Outcome:
     problem, model, selected = search.problem, search.model, search.selected
-    offers = [search.members[column].standing(model) for column in selected]
+    offers = [search.members[column].whole(model) for column in selected]
     names = [problem.names[column] for column in selected]
     tests = partial(_member_tests, model.detached(), offers, names, problem.n)
     matched = [] if problem.matched is None else [problem.matched]
@@ -59,7 +59,7 @@ def _missed(search: Search) -> pd.DataFrame:
     """The strongest candidates that are not in, and the p-value that each one's test needed."""
     outside = (each for column, each in search.missed.items() if column not in search.members)
     best = sorted(outside, key=lambda each: each.rank)[:MOST_MISSED]
-    level = search.levels.log_level(len(search.selected) + 1)
+    level = search.thresholds.log_level(len(search.selected) + 1)
     frame = _frame(search, best)
     frame.insert(4, "needed_pvalue", np.exp([level - each.offer.log_cost for each in best]))
     return frame
@@ -96,11 +96,11 @@ def _member_tests(
 
 
 def _stop_reason(search: Search) -> str:
-    if search.is_full:
+    if not search.room:
         return f"Reached the limit of k = {len(search.selected)}."
     if len(search.selected) == search.problem.candidates.size:
         return "No candidates are left."
-    level = search.levels.log_level(len(search.selected) + 1)
+    level = search.thresholds.log_level(len(search.selected) + 1)
     if search.model.log_likelihood > level:  # so no test could reach the level
         cause = "are too few" if not search.members else "are all but perfectly predicted"
         return f"The cases {cause}, so the data cannot tell whether more features matter."
@@ -109,7 +109,7 @@ def _stop_reason(search: Search) -> str:
 
 def _alternatives(search: Search, member: Offer) -> list[int]:
     """The columns like the member that would enter in its place, and leave it little to add."""
-    screen, columns = search.screen, search.columns
+    screen, columns = search.screen, search.screen.columns
     likeness = screen.likeness[:, list(search.members).index(member.column)]
     order = np.argsort(-likeness.round(4), kind="stable")[: MOST_RIVALS + len(search.members)]
     alike = [
@@ -125,7 +125,7 @@ def _alternatives(search: Search, member: Offer) -> list[int]:
         return []
     scores = Scores(search.model.without(member.column), [member, *offers])
     own, *rivals = scores.calibrated(range(len(scores.offers)))
-    level = search.levels.log_level(len(search.selected))
+    level = search.thresholds.log_level(len(search.selected))
     found = []
     for place, rival in sorted(enumerate(rivals, 1), key=lambda pair: pair[1].rank):
         if rival.log_paid < min(level, AS_STRONG * own.log_paid):

@@ -10,8 +10,9 @@ from mitables.data.scale import Scale
 from mitables.kernels.jit import Array
 from mitables.selection.pairs.scan import nominated_pairs
 from mitables.selection.problem import Problem
+from mitables.selection.stepwise.finalists import MOST_OFFERED
 from mitables.selection.stepwise.scores import Scores
-from mitables.selection.stepwise.search import MOST_OFFERED, Search
+from mitables.selection.stepwise.search import Search
 from mitables.selection.stepwise.shapes import Offer, Shape
 from mitables.selection.stepwise.terms import CodedTerm
 
@@ -54,7 +55,7 @@ def admit_a_pair(search: Search, nominated: Array, log_level: float) -> bool:
         best.offer._replace(terms=(first,)),
         best.offer._replace(column=rest[0].column, terms=tuple(rest)),
     )
-    search.admit_together(best, halves)
+    search.admit([best._replace(offer=half) for half in halves])
     return True
 
 

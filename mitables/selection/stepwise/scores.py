@@ -15,7 +15,7 @@ from mitables.kernels.partial import normal_score
 from mitables.kernels.screening import LEAST_VARIANCE
 from mitables.models.likelihood import Cholesky
 from mitables.selection.counting.batch import Batch, Sums
-from mitables.selection.stepwise.model import RIDGE, Model, SplitLogit, gram
+from mitables.selection.stepwise.model import Model, SplitLogit, gram
 from mitables.selection.stepwise.shapes import Offer
 from mitables.selection.stepwise.survey import cluster_totals, design_share
 from mitables.selection.stepwise.terms import Regressors, width_of
@@ -167,19 +167,6 @@ class Scores:
         after._scores = self._scores - (slopes @ self._scores[:, span, None])[..., 0]
         after._covariance = self._covariance - slopes @ self._covariance[:, span]
         return after
-
-
-def wald_statistics(model: Model, columns: Sequence[int]) -> list[tuple[float, int]]:
-    """Of each member's terms, with their number. They understate strong evidence, never weak."""
-    grams = model.counter.total(partial(_moments, model.logits, ()), model.width**2 / 16)[1]
-    covariances = np.linalg.inv(grams + RIDGE * np.eye(model.width))
-    found = []
-    for column in columns:
-        own = model.places(model.terms_of(column))
-        estimates = model.coefficients[:, own, None]
-        solved = np.linalg.solve(covariances[:, own[:, None], own], estimates)
-        found.append((float((estimates * solved).sum()), estimates.size))
-    return found
 
 
 def _inflation(information: Array, variances: float, squares: float) -> float:

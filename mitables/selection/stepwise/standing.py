@@ -1,0 +1,87 @@
+"""Whether each member still passes, given the others and what they can predict of it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array
+from mitables.selection.problem import Problem
+from mitables.selection.stepwise.guard import Guard, discounted, guarded
+from mitables.selection.stepwise.members import Member
+from mitables.selection.stepwise.model import RIDGE, Model
+from mitables.selection.stepwise.scores import Evidence, Scores
+from mitables.selection.stepwise.shapes import Offer
+from mitables.selection.stepwise.terms import Combination
+
+CLEAR = math.log(100)  # a rough test that passes this many times over saves a refit
+
+
+class Failure(NamedTuple):
+    evidence: Evidence
+    without: Model
+
+
+class Standing:
+    def __init__(
+        self, problem: Problem, model: Model, seeds: Sequence[int], log_level: float
+    ) -> None:
+        self._problem, self._model, self._log_level = problem, model, log_level
+        self._guard = Guard(problem, model, seeds)
+        self._covariances = np.linalg.inv(model.information() + RIDGE * np.eye(model.width))
+
+    def failure(self, member: Member, was_guarded: bool) -> Failure | None:
+        """None if all its terms pass together, or the one that it entered by does alone."""
+        model, offer = self._model, member.whole(self._model)
+        places = model.places(offer.terms)
+        coefficients = model.coefficients[:, places]
+        wald = self._wald(places)
+        is_clear = self._is_clear(offer, wald, CLEAR)
+        if is_clear and was_guarded:
+            return None
+        target = span_of(offer, coefficients)
+        forests, unexplained = self._guard.predictions(offer.column, target)
+        if is_clear and forests:
+            rough = self._guard.rough_statistic(coefficients @ target.directions.T @ unexplained)
+            is_clear = self._is_clear(offer, discounted(max(wald, rough), rough), 2 * CLEAR)
+        if is_clear:
+            return None
+
+        without = model.without(offer.column)
+        scores = Scores(without, [offer, member.offers[0]])
+        whole, first = scores.calibrated([0, 1])
+        if forests and whole.log_paid < self._log_level:
+            whole = guarded(without, whole, target, forests)
+        if whole.log_paid < self._log_level:
+            return None
+        if len(member.offers) > 1 and first.log_paid < self._log_level:
+            first = guard_against(self._guard, without, first, scores.estimates(1))
+            if first.log_paid < self._log_level:
+                return None
+        return Failure(whole, without)
+
+    def _wald(self, places: Array) -> float:
+        """It understates strong evidence, which is safe here."""
+        estimates = self._model.coefficients[:, places, None]
+        own = self._covariances[:, places[:, None], places]
+        return float((estimates * np.linalg.solve(own, estimates)).sum())
+
+    def _is_clear(self, offer: Offer, statistic: float, margin: float) -> bool:
+        df = len(self._model.logits) * sum(term.width for term in offer.terms)
+        log_paid = chi2_log_tail(statistic, df) + offer.log_cost
+        return self._model.survey is None and bool(log_paid < self._log_level - margin)
+
+
+def guard_against(guard: Guard, model: Model, evidence: Evidence, estimates: Array) -> Evidence:
+    """The evidence for an offer that is not in the model, less what the members can predict."""
+    target = span_of(evidence.offer, estimates)
+    forests = guard.predictions(evidence.offer.column, target).forests
+    return guarded(model, evidence, target, forests) if forests else evidence
+
+
+def span_of(offer: Offer, coefficients: Array) -> Combination:
+    """The directions of an offer's effects [split, regressor]."""
+    _, sizes, directions = np.linalg.svd(coefficients, full_matrices=False)
+    return Combination(offer.terms, directions[sizes >= 1e-6 * sizes[0]])
