@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -63,7 +64,8 @@ def matrices(train, test):
 def peer(make, train, test):
     known, new, sources = matrices(train, test)
     model = make().fit(known, train["y"].to_numpy())
-    return model.predict_proba(new)[:, 1], len(set(sources[np.ravel(model.coef_) != 0]))
+    slopes = np.ravel(model.coef_)
+    return expit(new @ slopes + model.intercept_), len(set(sources[slopes != 0]))
 
 
 def lasso():
@@ -73,6 +75,7 @@ def lasso():
         solver="liblinear",
         scoring="neg_log_loss",
         intercept_scaling=10,
+        tol=1e-3,
         random_state=0,
     )
 

@@ -50,11 +50,11 @@ class Layout:
         return [Term((), ()), *mains, *map(self.crossed, crossed)]
 
     def crossed(self, places: Places) -> Term:
-        """Scores are crossed only with scores: beside a factor, a term needs its own margins."""
+        """Numbers are crossed by their scores. Beside a factor, a term needs its own margins."""
+        mains = tuple(self.forms[place].main for place in places)
         scores = tuple(self.forms[place].score for place in places)
-        if self.crossings[places].in_full or any(score.is_factor for score in scores):
-            return Term(places, tuple(self.forms[place].main for place in places))
-        return Term(places, scores)
+        wanted = mains if self.crossings[places].in_full else scores
+        return Term(places, mains if any(part.is_factor for part in wanted) else scores)
 
     def with_form(self, place: int, form: Form) -> "Layout":
         return replace(self, forms=(*self.forms[:place], form, *self.forms[place + 1 :]))
