@@ -32,6 +32,8 @@ def tidy_results():
         "identity": selection.identity(),
         "logit": selection.fit(),
         "ordinal": mt.ologit("PID ~ age + vote", anes),
+        "conditional": mt.logit("Survived ~ Sex | Class", titanic),
+        "effects": mt.logit("vote ~ age + selfLR", anes).effects("age"),
         "bins": mt.discretize("vote ~ age + income", anes),
         "pairs": mt.mi_pairs("Survived ~ .", titanic),
         "comparison": mt.compare(

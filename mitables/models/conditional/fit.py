@@ -59,7 +59,9 @@ class ConditionalFit(RegressionFit):
     @serial_blas
     def _of(cls, call: Call, sample: Sample, after_selection: bool) -> Self:
         assert isinstance(sample, MatchedSample)
-        sample = MatchedSample.within(sample, sample.strata, sample.given)
+        # The strata stand for an intercept, so factors are coded as beside one.
+        terms = [(), *filter(None, sample.design.terms)]
+        sample = replace(sample, design=sample.design.with_terms(terms))
         sample.check()
         if parse(call.formula).given is None:
             call = replace(call, formula=f"{call.formula} | {sample.given}")

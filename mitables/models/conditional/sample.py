@@ -1,7 +1,9 @@
 """A sample whose cases lie in strata."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from mitables.models.held import HeldData
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.maximum import Family
 from mitables.models.sample import Patterns, Sample
+from mitables.results import survey_refusal
 from mitables.summary import counted
 from mitables.tables.cells import number_rows, sum_by
 
@@ -29,19 +32,25 @@ class MatchedSample(Sample):
 
     strata: Array = field(kw_only=True)  # a code for each row
     given: str = field(kw_only=True)  # what follows the | of a formula
+    given_bins: Mapping[Hashable, Any] = field(kw_only=True, default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, held: HeldData | None = None) -> "MatchedSample":
         codes = [dataset.encoded.column(place) for place in dataset.query.given]
         strata, _ = number_rows(codes, dataset.source.length)
-        return cls.within(Sample.of(dataset, held), strata, str(parse(dataset.formula.text).given))
+        given = str(parse(dataset.formula.text).given)
+        names = [dataset.names[place] for place in dataset.query.given]
+        bins = {name: rule for name, rule in dataset.bins.items() if name in names}
+        return replace(cls.within(Sample.of(dataset, held), strata, given), given_bins=bins)
 
     @classmethod
     def within(cls, sample: Sample, strata: Array, given: str) -> "MatchedSample":
-        """The strata stand for an intercept, so factors are coded as beside one."""
-        design = sample.design.with_terms([(), *filter(None, sample.design.terms)])
         parts = {each.name: getattr(sample, each.name) for each in fields(Sample)}
-        return replace(cls(**parts, strata=strata, given=given), design=design)
+        return cls(**parts, strata=strata, given=given)
+
+    @property
+    def bins(self) -> dict[Hashable, Any]:
+        return {**super().bins, **self.given_bins}
 
     @cached_property
     def patterns(self) -> Patterns:
@@ -89,6 +98,8 @@ class MatchedSample(Sample):
     def check(self) -> None:
         """Refuse what has no conditional likelihood, or one that is out of reach."""
         name = self.response.name
+        if self.survey is not None:
+            raise survey_refusal("A conditional logit")
         if len(self.classes) > 2:
             raise DataError(
                 f"A conditional logit needs a binary response, and {name!r} has "

@@ -133,7 +133,8 @@ def _on_levels(name: Hashable, place: int, factor: Predictor, asked: pd.Series |
     assert isinstance(factor.basis, Levels)
     scale = factor.basis.scale
     if asked is None:
-        return Focus(name, scale.levels, {place: np.arange(scale.size)})
+        notes = [] if factor.name == name else [f"{name} shows the levels of {factor.name}."]
+        return Focus(name, scale.levels, {place: np.arange(scale.size)}, notes=notes)
     spelt = {str(level): code for code, level in enumerate(scale.levels)}
     if all(isinstance(value, str) and value in spelt for value in asked):
         codes = np.array([spelt[value] for value in asked])
@@ -185,7 +186,7 @@ def _chosen_numbers(
         if chosen is None or not np.isfinite(chosen).all():
             raise DataError(f"{name!r} is a number, so at= cannot be {listing(asked)}.")
         if chosen.min() < low or chosen.max() > high:
-            return chosen, [f"The data's {name} runs from {low:g} to {high:g}: beyond is a guess."]
+            return chosen, [f"Some values of {name} lie outside the data, so are extrapolated."]
         return chosen, []
     if distinct.size <= (2 if spacing is Spacing.PAIR else MOST_NUMERIC_LEVELS):
         return distinct, []

@@ -122,3 +122,9 @@ def test_what_is_not_defined_is_refused():
     ]:
         with pytest.raises(mt.MitablesError, match=words):
             mt.logit(formula, data, **options)
+
+
+def test_a_changed_model_keeps_the_bins_of_its_strata():
+    model = mt.logit("y ~ x | age", sets(0), bins={"age": 4})
+    assert model.update(". ~ . + g").bins == model.bins
+    assert model.glance()["strata"].item() == 4
