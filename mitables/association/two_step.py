@@ -18,6 +18,7 @@ from mitables.kernels.jit import Array
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary, in_words, p_equals
+from mitables.tables import fourfold
 from mitables.tables.table import Table
 
 
@@ -97,11 +98,11 @@ class TwoStepTest(Result):
         figures = {"n": margin.counts, "deviance": shares[0], "df": df}
         figures |= {"interaction": shares[1], "partial": shares[0] - shares[1]}
         if self._is_two_by_two:
-            a, b, c, d = self._corners()
-            with np.errstate(divide="ignore", invalid="ignore"):
-                ratios, errors = a * d / (b * c), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
-            figures["odds_ratio"] = ratios
-            figures["conf_low"], figures["conf_high"] = self._interval(ratios, errors)
+            squares = self._corners().T.reshape(-1, 2, 2)
+            figures["odds_ratio"] = fourfold.odds_ratio(squares)
+            limits = np.array(fourfold.odds_ratio_limits(squares, 1 - self.alpha))
+            limits = np.where(cells.origin.are_cases, limits, np.nan)
+            figures["conf_low"], figures["conf_high"] = limits
         return pd.concat([margin.frame(margin.codes), pd.DataFrame(figures)], axis=1)
 
     @property
@@ -175,13 +176,43 @@ class TwoStepTest(Result):
         elif self.partial.df < self.cmi.df:
             varies = f" The table is too sparse to tell whether the association differs by {z}."
         given = f" given {z}" if z else ""
+        if self.conclusion == "untestable" and self.cmi.pvalue <= self.alpha:
+            return (
+                f"At α = {self.alpha:g}, the CMI rejects the hypothesis that {self.cmi.null} "
+                f"({p_equals(self.cmi.pvalue)}), but the table is too sparse for the two steps."
+            )
         return {
             "interaction": f"The association of {x} with {y} differs by {z}. No single partial "
             "association describes it, so read the strata.",
             "partial association": f"There is an association of {x} with {y}{given}.{varies}",
-            "independence": f"There is no evidence of an association of {x} with {y}{given}.",
+            "independence": self._neither_rejects(f"{x} with {y}{given}"),
             "untestable": f"The table is too sparse to tell whether {self.cmi.null}.",
-        }[self.conclusion]
+        }[self.conclusion] + self._dissent()
+
+    def _neither_rejects(self, subject: str) -> str:
+        partial = f"{p_equals(self.partial.pvalue)}, against α = {self.alpha_partial:.3g}"
+        if not self.interaction.testable:
+            return f"The test does not find an association of {subject} ({partial})."
+        interaction = (
+            f"{p_equals(self.interaction.pvalue)}, against α = {self.alpha_interaction:.3g}"
+        )
+        return (
+            f"Neither step finds an association of {subject} at its share of α = {self.alpha:g}: "
+            f"not the interaction ({interaction}), nor the partial association ({partial})."
+        )
+
+    def _dissent(self) -> str:
+        """The other tests in the summary that reject at the whole of alpha, if no step does."""
+        if self.conclusion not in ("independence", "untestable"):
+            return ""
+        others = {"the CMI": self.cmi.pvalue, "Cochran–Mantel–Haenszel on χ²": self.cmh.pvalue}
+        found = [f"{name} ({p_equals(p)})" for name, p in others.items() if p <= self.alpha]
+        if not found:
+            return ""
+        return (
+            f" Taken alone at α = {self.alpha:g}, {in_words(found)} would reject independence, so "
+            "do not read this as evidence for it."
+        )
 
     @property
     def _is_two_by_two(self) -> bool:

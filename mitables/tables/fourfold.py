@@ -26,10 +26,13 @@ def critical_z(level: float) -> float:
 
 
 def last_accepted(
-    accepts: Callable[[Array], Array], inside: Array | float, outside: Array | float
+    accepts: Callable[[Array], Array],
+    inside: Array | float,
+    outside: Array | float,
+    halvings: int = HALVINGS,
 ) -> Array:
     """Bisect many brackets at once, for where `accepts` stops being true."""
-    for _ in range(HALVINGS):
+    for _ in range(halvings):
         middle = np.add(inside, outside) / 2
         accepted = accepts(middle)
         inside = np.where(accepted, middle, inside)

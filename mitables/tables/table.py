@@ -14,6 +14,7 @@ from mitables.data.frames import Coded
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import Origin, Source, open_source
 from mitables.data.weights import Weighting
+from mitables.effects import Effects
 from mitables.errors import DataError, MitablesError, suggestion
 from mitables.formula.names import Names
 from mitables.kernels.jit import Array
@@ -22,6 +23,7 @@ from mitables.summary import Summary, counted
 from mitables.tables.arrays import read_array
 from mitables.tables.cells import Cells
 from mitables.tables.flat import flat_grid
+from mitables.tables.odds import observed_odds_ratios
 
 Variables: TypeAlias = Hashable | Sequence[Hashable]
 
@@ -167,6 +169,30 @@ class Table(Result):
         """I(y; x) / H(x): the response comes first, as in a formula. 0 if x is constant."""
         information = self.mi(x, y)
         return information and min(information / self.entropy(x), 1.0)
+
+    @recorded
+    def odds_ratios(self, a: Hashable, b: Hashable, level: float = 0.95) -> Effects:
+        """The observed odds ratios of adjacent levels, given the table's other variables.
+
+        Parameters
+        ----------
+        a, b : names of variables
+            Each level is against the one before it.
+        level : float
+            Of the score intervals, which need no count to be positive.
+
+        Returns
+        -------
+        Effects
+            A frame with a row for each ratio in each occupied stratum, and a forest `plot()`.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> table.odds_ratios("cured", "drug")["odds_ratio"].tolist()
+        [16.0]
+        """
+        return observed_odds_ratios(self._cells, a, b, level)
 
     def to_numpy(self) -> Array:
         """The dense array of counts, with an axis for each variable."""

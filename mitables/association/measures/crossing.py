@@ -12,6 +12,7 @@ from mitables.errors import DataError, FormulaError, listing
 from mitables.inference.independence import Triple
 from mitables.kernels.jit import Array
 from mitables.tables.cells import Cells
+from mitables.tables.odds import scale_order
 
 MOST_CELLS = 1_000_000  # every interval takes some hundred passes over them
 
@@ -33,7 +34,7 @@ class Side:
                 f"{name!r} is {scale.levels[codes[0]]!r} in every case, so it has no association "
                 "to measure. Use data in which it varies."
             )
-        return cls(name, scale, scale_order(scale, codes) if codes.size > 2 else codes)
+        return cls(name, scale, scale_order(scale, codes))
 
     @property
     def levels(self) -> list[Hashable]:
@@ -55,12 +56,6 @@ class Side:
         places = np.zeros(self.scale.size, np.int64)
         places[self.codes] = np.arange(self.codes.size)
         return places[codes]
-
-
-def scale_order(scale: Scale, codes: Array) -> Array:
-    if scale.scores is None:
-        return codes
-    return codes[np.argsort(np.take(scale.scores, codes), kind="stable")]
 
 
 @dataclass(frozen=True, eq=False)

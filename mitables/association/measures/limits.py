@@ -15,18 +15,22 @@ from mitables.tables.fourfold import Limits, critical_z, last_accepted
 # Frank–Wolfe steps. The first is exact for a linear measure; the later ones are damped, since the
 # best empty cell to fill can alternate.
 STEPS = (1.0, 0.7, 0.5, 0.5, 0.4, 0.3, 0.3, 0.2)
+# Of Cressie and Read's statistics, from G² at 0 to X² at 1. X² lets an empty cell hold so much
+# that intervals are too wide in sparse tables. Nearer to G², they grow too narrow in 2 × 2 ones.
+POWER = 0.5
+OFFSET_HALVINGS = 26  # which settle a limit to about six digits
 NORMAL_FROM = 1e5  # a noncentral χ² with this mean is normal, and slow to sum
 
 
 def score_limits(formula: Formula, counts: Array, level: float) -> Limits:
-    """The range of a measure over the populations that Pearson's X², on 1 df, does not reject.
+    """The range of a measure over the populations that a test of fit, on 1 df, does not reject.
 
-    This is Wilson's interval where the measure is a proportion. Every limit is the measure of a
-    real table, so it is within bounds, and an empty cell may hold cases in that table.
+    Every limit is the measure of a real table, so it is within bounds, and an empty cell may hold
+    cases in that table.
     """
     n = total(counts)
     observed = counts / n
-    reach = 1 + critical_z(level) ** 2 / np.maximum(n - 1, 1)
+    reach = 1 + POWER * (POWER + 1) / 2 * critical_z(level) ** 2 / np.maximum(n - 1, 1)
     signs = np.array([-1, 1]).reshape(2, 1, 1, 1)
     table = np.stack([observed, observed])
     value = formula(table)
@@ -40,20 +44,16 @@ def score_limits(formula: Formula, counts: Array, level: float) -> Limits:
 
 
 def _farthest(observed: Array, slopes: Array, reach: Array) -> Array:
-    """The table p that is greatest along `slopes`, among those with Σ observed² / p ≤ reach."""
+    """The table p that is greatest along `slopes`, with mean (observed / p)^POWER ≤ `reach`."""
     gaps = slopes.max(axis=(-2, -1), keepdims=True) - slopes
     gaps = gaps / np.maximum(total(observed * gaps), 1e-100)
 
-    def fit(log_offset: Array) -> tuple[Array, Array]:
-        roots = np.sqrt(gaps + np.exp(log_offset))
-        return observed / roots, total(observed * roots)
+    def fit(log_offset: Array) -> Array:
+        roots = (gaps + np.exp(log_offset)) ** (1 / (POWER + 1))
+        return observed / roots * (total(observed * roots**POWER) / reach) ** (1 / POWER)
 
-    def accepts(log_offset: Array) -> Array:
-        shares, scale = fit(log_offset)
-        return total(shares) * scale <= reach
-
-    shares, scale = fit(last_accepted(accepts, 25.0, -60.0))
-    table = shares * scale / reach
+    log_offset = last_accepted(lambda tried: total(fit(tried)) <= 1, 25.0, -60.0, OFFSET_HALVINGS)
+    table = fit(log_offset)
     steepest = gaps < 1e-9  # if these cells are empty, they take what is left
     table = table + np.maximum(1 - total(table), 0) * steepest / total(steepest)
     return table / total(table)
@@ -110,12 +110,14 @@ def _noncentral_limits(
     observed = counts / n
     independent = np.multiply(*margins(observed))
     estimate = np.minimum(formula(observed).estimate, 1)
+    # Small counts stretch the statistic's whole law, and not its mean alone.
+    inflation = np.fmax(null_mean / np.multiply(*formulas.freedom(counts)), 1)
 
     def law(value: Array, table: Array) -> Callable[[Array], Array]:
         own = formula(table)
         spread = most * variance(table, own.gradient) / (4 * n * own.estimate)
         spread = np.where(own.estimate > 1e-12, spread * (1 - value) / (1 - own.estimate), 1)
-        spread = np.maximum(spread, 1e-9)
+        spread = np.maximum(spread * inflation, 1e-9)
         df = np.maximum(null_mean * (1 - value), 1e-9) / spread
         return lambda share: _noncentral_cdf(most * share / spread, df, most * value / spread)
 

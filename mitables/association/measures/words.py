@@ -7,13 +7,10 @@ import pandas as pd
 from mitables.association.measures.catalogue import MEASURES
 from mitables.association.measures.crossing import Crossing
 from mitables.summary import Grid, Summary, counted, in_words, p_equals
+from mitables.tables.odds import NOT_CASES
 
 POOLED = "pooled"
 MOST_STRATA = 20
-NOT_CASES = (
-    "The counts are not whole, so they are not cases, and there is no standard error, interval or "
-    "p-value. If they are sampling weights, describe the design with mt.Survey."
-)
 _METHODS = {
     "exact": "An exact p-value is conditional on the margins.",
     "simulated": "A simulated p-value is from random tables, and is never less than one over their "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mitables.design.aliasing import independent_columns
+from mitables.design.design import Design
 from mitables.errors import DataError
 from mitables.kernels.jit import Array, spans
 from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
@@ -26,6 +27,10 @@ class Coefficients:
     @cached_property
     def _columns(self) -> CellDesign:
         return CellDesign(self.problem.cells, self.problem.model, self.coding)
+
+    @property
+    def design(self) -> Design:
+        return self._columns.design
 
     @property
     def count(self) -> int:
@@ -94,15 +99,19 @@ class Coefficients:
         """A survey's is linearised, and mere amounts have none."""
         basis, inverse, _, estimable = self._solution
         covariance, root = np.full((self.count, self.count), np.nan), inverse[estimable]
-        kept = np.ix_(basis[estimable], basis[estimable])
-        if self.problem.whole:
-            covariance[kept] = root @ root.T
-        elif self.problem.survey is not None:
-            face = np.flatnonzero(self.problem.estimate.face)
-            of_counts = self.problem.survey.covariance(face)
-            influence = root @ (self._columns.matrix(face)[:, basis] @ inverse).T
-            covariance[kept] = influence @ of_counts @ influence.T
+        covariance[np.ix_(basis[estimable], basis[estimable])] = self._weighted(root) @ root.T
         return covariance
+
+    def _weighted(self, root: Array) -> Array:
+        """Rows on the whitened basis, times its covariance, which for cases is the identity."""
+        if self.problem.whole:
+            return root
+        if self.problem.survey is None:
+            return np.full(root.shape, np.nan)
+        basis, inverse, _, _ = self._solution
+        face = np.flatnonzero(self.problem.estimate.face)
+        whitened = self._columns.matrix(face)[:, basis] @ inverse
+        return root @ (whitened.T @ self.problem.survey.covariance(face) @ whitened)
 
     @cached_property
     def leverage(self) -> Array:
@@ -114,3 +123,22 @@ class Coefficients:
             for rows, design in self._chunks(fit.face):
                 leverage[rows] = fit.fitted[rows] * ((design[:, basis] @ inverse) ** 2).sum(axis=1)
         return np.minimum(leverage, 1)
+
+    def combinations(self, cells: Array, weights: Array) -> tuple[Array, Array]:
+        """For each row of `cells`, a weighted sum of their log rates, and its standard error.
+
+        A sum may be estimable though its coefficients are not. If it is not, both are NaN.
+        """
+        basis, inverse, values, _ = self._solution
+        sums = np.zeros((len(cells), len(self.names)))
+        for weight, own in zip(weights, cells.T, strict=True):
+            sums += weight * self._columns.matrix(own)
+        estimates = sums[:, basis] @ values
+        if basis.size < self.count:
+            triangle = self._triangle(self.problem.estimate.face.astype(float))[:, :-1]
+            relations = np.linalg.lstsq(triangle[:, basis], triangle, rcond=None)[0]
+            gaps = np.abs(sums - sums[:, basis] @ relations).max(axis=1)
+            estimates[gaps > 1e-7 * np.abs(sums).max(axis=1)] = np.nan
+        root = sums[:, basis] @ inverse
+        errors = np.sqrt(np.maximum((self._weighted(root) * root).sum(axis=1), 0))
+        return estimates, np.where(np.isnan(estimates), np.nan, errors)

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from mitables.effects import Effects
 from mitables.errors import check_choice, check_probability
 from mitables.inference.rao_scott import RaoScott
 from mitables.kernels.jit import Array
 from mitables.models.building import Buildable, Scope, Step
 from mitables.models.intervals import wald_table
-from mitables.models.loglinear import building
+from mitables.models.loglinear import building, ratios
 from mitables.models.loglinear.coefficients import CODINGS, Coefficients
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.pvalues import Tail, goodness_of_fit, needs_simulation
@@ -208,6 +209,56 @@ class LoglinearFit(Buildable):
     def glance(self) -> pd.DataFrame:
         columns = "deviance df pvalue method pearson df_nominal aic bic dissimilarity mi n"
         return pd.DataFrame([{name: getattr(self, name) for name in columns.split()}])
+
+    @recorded
+    def odds_ratios(self, a: Hashable, b: Hashable, level: float = 0.95) -> Effects:
+        """The fit's odds ratios of adjacent levels, given the other variables.
+
+        Parameters
+        ----------
+        a, b : names of variables
+            Each level is against the one before it.
+        level : float
+            Of the Wald intervals.
+
+        Returns
+        -------
+        Effects
+            A frame with a forest `plot()`. It has rows for the levels of another variable only if
+            the model lets the ratios vary with it. A ratio that is not estimable is NaN.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> fit = mt.loglin("Freq ~ .^2", mt.datasets.load("ucb"))
+        >>> fit.odds_ratios("Admit", "Gender")["odds_ratio"].round(3).tolist()
+        [0.905]
+        """
+        return ratios.fitted_odds_ratios(self._treatment, a, b, level, self.design_df)
+
+    @recorded
+    def rate_ratios(self, level: float = 0.95) -> Effects:
+        """The coefficients of a model with an offset, as ratios of rates.
+
+        Parameters
+        ----------
+        level : float
+            Of the Wald intervals.
+
+        Returns
+        -------
+        Effects
+            A frame with a row for each coefficient that is a contrast, and a forest `plot()`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> wards = pd.DataFrame({"ward": ["a", "b"], "falls": [10, 30], "days": [500, 750]})
+        >>> fit = mt.loglin("falls ~ ward + offset(log(days))", wards)
+        >>> fit.rate_ratios()["rate_ratio"].round(3).tolist()
+        [2.0]
+        """
+        return ratios.rate_ratios(self._treatment, self.tidy(level=level), level)
 
     def summary(self) -> Summary:
         return summarise(self)
