@@ -79,6 +79,12 @@ class SampledCells:
         return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
 
 
+def where_estimable(linearised: Array, for_cases: Array) -> Array:
+    """NaN for each estimate that no cluster can move, given its variance for independent cases."""
+    varies = np.diag(linearised) > LEAST_EFFECT * for_cases
+    return np.where(np.outer(varies, varies), linearised, np.nan)
+
+
 def check_size(cells: int) -> None:
     if cells > MOST_CELLS:
         raise DataError(

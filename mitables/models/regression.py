@@ -321,7 +321,7 @@ class RegressionFit(Buildable):
             return coefficient_table(self._maximum, self._point, level, profiled)
         if self._sample.survey is not None and profiled.any():
             raise MitablesError("A survey has no likelihood to profile. Leave out profile=True.")
-        errors = np.sqrt(np.maximum(np.diag(self._covariance), 0))
+        errors = np.sqrt(np.diag(self._covariance))
         return wald_table(values, errors, level, self.design_df)
 
     @abstractmethod

@@ -4,7 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from mitables.inference.rao_scott import LEAST_EFFECT, RaoScott
+from mitables.inference.rao_scott import LEAST_EFFECT, RaoScott, where_estimable
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.likelihood import Cholesky, Point
 from mitables.models.logit.likelihood import LogitPoint
@@ -23,7 +23,8 @@ def coefficient_covariance(sample: Sample, maximum: Maximum, point: Point) -> Ar
         return covariance if sample.origin.are_cases else np.full_like(covariance, np.nan)
     influence = point.factor.solve(maximum.contrasts.T)
     kept = ~np.isnan(maximum.coefficients)
-    covariance[np.ix_(kept, kept)] = _linearised(sample, point, influence)
+    linearised = _linearised(sample, point, influence)
+    covariance[np.ix_(kept, kept)] = where_estimable(linearised, np.diag(covariance)[kept])
     return finite_covariance(maximum, covariance)
 
 

@@ -3,6 +3,7 @@
 In every design the clusters differ in the response and in the exposure, and the weights are
 unequal and related to the response. `x` (three levels) is mostly shared within a cluster, `u`
 varies within it, `rare` marks one case in fifty, and none of them is related to the response.
+`z` is, so its measures are checked against those of a very large sample.
 """
 
 import sys
@@ -24,6 +25,8 @@ class Design(NamedTuple):
 
 
 DESIGNS = [Design(30, 1, 20), Design(30, 15, 20), Design(100, 10, 10), Design(400, 4, 1)]
+POPULATION = Design(1_000_000, 1, 1)
+MEASURES = ("gamma", "cramers_v", "uncertainty")
 
 
 def draw(design, rng):
@@ -39,6 +42,16 @@ def draw(design, rng):
     return pd.DataFrame(columns | {"w": w, "psu": psu, "stratum": psu % design.strata})
 
 
+def measures(data):
+    return mt.association("grade ~ z", data, survey=SURVEY).tidy().set_index("term")
+
+
+def covered(data, truth):
+    found = measures(data)
+    inside = (found.conf_low <= truth) & (truth <= found.conf_high)
+    return {f"association, interval {term}": float(inside[term]) for term in MEASURES}
+
+
 def pvalues(data):
     logit = mt.logit("y ~ x + u + z", data, survey=SURVEY)
     ordinal = mt.ologit("grade ~ x + u + z", data, survey=SURVEY)
@@ -51,9 +64,7 @@ def pvalues(data):
         "logit, term rare": mt.logit("y ~ rare", data, survey=SURVEY).term_tests().pvalue[0],
     }
     measured = mt.association("grade ~ x", data.astype({"x": int}), survey=SURVEY)
-    gamma = measured.tidy().set_index("term").loc["gamma"]
     found["association, trend"] = measured.tests.set_index("term").pvalue["trend"]
-    found["association, interval gamma"] = float(gamma.conf_low < 0 < gamma.conf_high)
     for name, fit in (("logit", logit), ("ologit", ordinal)):
         terms, rows = fit.term_tests().set_index("term"), fit.tidy().set_index("term")
         found |= {f"{name}, term {term}": terms.pvalue[term] for term in ("x", "u")}
@@ -63,13 +74,15 @@ def pvalues(data):
 
 def main(runs):
     rates = {}
+    truth = measures(draw(POPULATION, np.random.default_rng(len(DESIGNS)))).estimate
     for number, design in enumerate(DESIGNS):
         rng = np.random.default_rng(number)
-        found = pd.DataFrame([pvalues(draw(design, rng)) for _ in range(runs)])
+        samples = (draw(design, rng) for _ in range(runs))
+        found = pd.DataFrame([pvalues(data) | covered(data, truth) for data in samples])
         rates["{} in {} of {}".format(*design)] = 100 * (found < 0.05).mean()
     print("Percent of tests that reject, or of intervals that miss; clusters in strata of size")
     print(pd.DataFrame(rates).round(1).to_string())
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)

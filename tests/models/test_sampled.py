@@ -112,6 +112,24 @@ def test_a_separated_coefficient_is_infinite_and_its_term_is_still_tested(rows, 
     assert "Separation" in str(model.summary())
 
 
+def test_what_no_cluster_can_move_has_no_standard_error(rows):
+    few = rows[rows.psu.isin([1, 6, 11])]
+    fit = mt.logit("b ~ C(psu)", few, survey=DESIGN)
+    assert fit.tidy()[["std_error", "pvalue"]].isna().all(axis=None)
+    assert fit.drop1().method[0] == "untestable"
+    assert mt.loglin("~ b * C(psu)", few, survey=DESIGN).bse[-2:].isna().all()
+    strata = mt.association("b ~ y | C(psu)", few, survey=DESIGN).tidy()
+    assert strata.std_error[strata.stratum != "pooled"].isna().all()
+
+
+def test_contrasts_take_the_designs_covariance_and_df(rows):
+    fit = mt.logit("y ~ a + x", rows, survey=DESIGN)
+    figures = ["conf_low", "conf_high", "pvalue"]
+    assert_allclose(fit.contrasts("a")[figures], fit.odds_ratios()[figures][:2])
+    amounts = mt.logit("y ~ a", rows.assign(w=rows.w / 3), freq="w")
+    assert amounts.contrasts("a")[figures].isna().all(axis=None)
+
+
 def test_standard_errors_agree_with_svyglm_and_svyolr(rows):
     logit = mt.logit("y ~ a + x", rows, survey=DESIGN).tidy()
     assert_allclose(logit.std_error, [0.24195736, 0.33392976, 0.24320957, 0.17808183], rtol=1e-6)

@@ -15,7 +15,7 @@ from mitables.association.measures.formulas import margins, total
 from mitables.association.measures.limits import effective_limits
 from mitables.association.measures.pooled import POOLED
 from mitables.inference.independence import independence_test
-from mitables.inference.rao_scott import RAO_SCOTT, RaoScott, SampledCells
+from mitables.inference.rao_scott import LEAST_EFFECT, RAO_SCOTT, RaoScott, SampledCells
 from mitables.inference.tails import wald_reach
 from mitables.kernels.jit import Array
 
@@ -42,7 +42,8 @@ class SampledCrossing:
         crossing = self.crossing
         general = independence_test(crossing.triple, "auto", 1, 0)
         outcomes = [_outcome("pearson", general.df, general.rao_scott)]
-        if crossing.is_ordinal or crossing.is_fourfold:
+        needs_direction = crossing.is_stratified or alternative != "two-sided"
+        if crossing.is_ordinal or (crossing.is_fourfold and needs_direction):
             outcomes.append(self._linear_test("trend", self._trend(), alternative))
         if crossing.ratings is not None:
             outcomes.append(self._linear_test("symmetry", self._asymmetries(), alternative))
@@ -60,10 +61,11 @@ class SampledCrossing:
         blocks = self._covariance[places[:, :, None], places[:, None, :]]
         slopes = slopes.reshape(places.shape)
         error = np.sqrt(np.maximum(np.einsum("si,sij,sj->s", slopes, blocks, slopes), 0))
+        effect = error[:, None, None] ** 2 / (formulas.variance(counts / n, gradient) / n)
+        is_known = (effect > LEAST_EFFECT) & np.isfinite(effect)
+        error = np.where(is_known.ravel(), error, np.nan)
         if term not in NOMINAL:
             return self._with_limits(estimate, error, level, measure.is_ratio)
-        effect = error[:, None, None] ** 2 / (formulas.variance(counts / n, gradient) / n)
-        is_known = (effect > 0) & np.isfinite(effect)
         t_level = 2 * ndtr(wald_reach(level, self.rows.sampling.df)) - 1
         low, high = effective_limits(term, counts / np.where(is_known, effect, 1), t_level)
         limits = np.minimum(low, estimate), np.maximum(high, estimate)

@@ -10,6 +10,7 @@ import numpy as np
 from mitables.design.aliasing import independent_columns
 from mitables.design.design import Design
 from mitables.errors import DataError
+from mitables.inference.rao_scott import where_estimable
 from mitables.kernels.jit import Array, spans
 from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
 from mitables.models.loglinear.table_model import TableModel
@@ -99,7 +100,8 @@ class Coefficients:
         """A survey's is linearised, and mere amounts have none."""
         basis, inverse, _, estimable = self._solution
         covariance, root = np.full((self.count, self.count), np.nan), inverse[estimable]
-        covariance[np.ix_(basis[estimable], basis[estimable])] = self._weighted(root) @ root.T
+        found = where_estimable(self._weighted(root) @ root.T, (root**2).sum(axis=1))
+        covariance[np.ix_(basis[estimable], basis[estimable])] = found
         return covariance
 
     def _weighted(self, root: Array) -> Array:

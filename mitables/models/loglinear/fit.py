@@ -201,7 +201,7 @@ class LoglinearFit(Buildable):
         """The coefficients, in "treatment" or "sum" coding, with Wald tests and intervals."""
         check_probability("level", level)
         found = self._coefficients(coding)
-        errors = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
+        errors = np.sqrt(found.covariance.diagonal())
         table = wald_table(found.estimates, errors, level, self.design_df)
         table.insert(0, "term", found.names)
         return table
