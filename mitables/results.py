@@ -45,6 +45,12 @@ class Result:
 
         return plot(self, kind, ax, options)
 
+    def _part(self, part: "R", name: str) -> "R":
+        """A result that is this one's attribute, with the call that gives it."""
+        if self._record is not None:
+            _stamp(part, Record(f"{self._record.call}.{name}", self._record.seed))
+        return part
+
 
 def survey_refusal(what: str) -> MitablesError:
     return MitablesError(

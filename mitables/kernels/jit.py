@@ -33,6 +33,11 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def inline_kernel(function: Function) -> Function:
+    """A few lines of arithmetic, for the loops of other kernels to take in and vectorise."""
+    return _compile(function, fastmath={"contract"}, forceinline=True)
+
+
 def summing_kernel(function: Function) -> Function:
     """A kernel whose floating-point sums may be reordered, so that they vectorise."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})

@@ -65,12 +65,12 @@ class Selection(Result):
     @property
     def table(self) -> Table:
         """Of the response, the held-in covariates and the selected features, as binned."""
-        return Table(self._kept.cells)
+        return self._part(Table(self._kept.cells), "table")
 
     @property
     def bins(self) -> Bins:
         """Of the variables in `table` that were binned."""
-        return self._kept.bins
+        return self._part(self._kept.bins, "bins")
 
     @property
     def response(self) -> Hashable:

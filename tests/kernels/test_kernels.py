@@ -16,7 +16,7 @@ from scipy import special, stats
 from mitables.data.encode import encode
 from mitables.data.source import Source
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels import counting, cuts, encoding, moments, partial, tables
+from mitables.kernels import counting, cuts, encoding, moments, partial, tables, vectors
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.problem import information
 from mitables.selection.stepwise.boosting import Booster
@@ -253,3 +253,9 @@ def test_log_tail_survives_underflow():
     assert chi2_log_tail(5000.0, 2) == pytest.approx(-2500)
     assert chi2_log_tail(5000.0, 1) == pytest.approx(math.log(2) + stats.norm.logsf(5000**0.5))
     assert chi2_log_tail(3.0, 0) == 0
+
+
+@given(st.floats(0, 700))
+def test_the_vector_exponential_and_logarithm_are_the_librarys(x):
+    assert vectors.exp_of_minus(x) == pytest.approx(np.exp(-x), rel=1e-15, abs=0)
+    assert vectors.log_of_one_plus(np.exp(-x)) == pytest.approx(np.log1p(np.exp(-x)), 1e-15, 0)

@@ -11,7 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel
+from mitables.kernels.jit import Array, kernel, summing_kernel
+from mitables.kernels.vectors import exp_of_minus, log_of_one_plus
 from mitables.models.columns import CACHED_VALUES, DenseColumns
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 
@@ -164,29 +165,24 @@ def _evaluate(linear: Array, offset: Array, counts: Array) -> tuple[Array, float
     return fitted, log_likelihood
 
 
-@kernel
+@summing_kernel
 def evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array, float]:
-    """`_evaluate` for two classes. Single cases share one logarithm, which halves the cost."""
+    """`_evaluate` for two classes, in a loop that vectorises."""
     fitted = np.empty((len(counts), 2))
+    chances, sides, predictor = fitted.ravel(), counts.ravel(), linear.ravel()
+    smaller_odds = np.empty(len(counts))
+    for row in range(len(counts)):  # apart, since two short chains overlap better than a long one
+        smaller_odds[row] = exp_of_minus(abs(predictor[row] + offset[row]))
     log_likelihood = 0.0
-    for first in range(0, len(counts), 512):  # 2 ** 512 does not overflow
-        product = 1.0
-        part = 0.0
-        for row in range(first, min(first + 512, len(counts))):
-            log_odds = linear[row, 0] + offset[row]
-            size = abs(log_odds)
-            likelier = int(log_odds > 0)
-            odds = math.exp(-size)
-            share = 1 / (1 + odds)
-            fitted[row, likelier] = share
-            fitted[row, 1 - likelier] = odds * share
-            part -= counts[row, 1 - likelier] * size
-            trials = counts[row, 0] + counts[row, 1]
-            if trials == 1:
-                product *= 1 + odds
-            else:
-                part -= trials * math.log1p(odds)
-        log_likelihood += part - math.log(product)
+    for row in range(len(counts)):
+        log_odds, odds = predictor[row] + offset[row], smaller_odds[row]
+        others, events = sides[2 * row], sides[2 * row + 1]
+        likelier = 1 / (1 + odds)
+        rarer = odds * likelier
+        chances[2 * row] = rarer if log_odds > 0 else likelier
+        chances[2 * row + 1] = likelier if log_odds > 0 else rarer
+        log_likelihood -= events * max(-log_odds, 0.0) + others * max(log_odds, 0.0)
+        log_likelihood -= (others + events) * log_of_one_plus(odds)
     return fitted, log_likelihood
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mitables.kernels.counting import add_by_level
 from mitables.kernels.jit import Array, map_threads, spans, thread_count
-from mitables.kernels.vectors import LANES
+from mitables.kernels.vectors import LANES, aligned_lanes
 
 Sums: TypeAlias = Sequence[Array]
 
@@ -41,11 +41,11 @@ class Batch:
         It is in single precision, which suits a screen.
         """
         groups = -(-len(values) // LANES)
-        lanes = np.zeros((groups, self.size, LANES), np.float32)
+        lanes = aligned_lanes(groups, self.size)
         for group in range(groups):
             some = values[group * LANES : (group + 1) * LANES]
             lanes[group, :, : len(some)] = some.T
-        sums = np.zeros((groups, starts[-1], LANES), np.float32)
+        sums = aligned_lanes(groups, starts[-1])
         slots = self.slots[columns]
 
         def add(part: slice) -> None:

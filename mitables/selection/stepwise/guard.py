@@ -5,7 +5,7 @@ predicted from the members by small boosted trees, and is tested again given the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from mitables.selection.stepwise.boosting import Booster, Trees
 from mitables.selection.stepwise.model import Model, gram
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.strata import within
+from mitables.selection.stepwise.suspects import SEEDS, are_predictable
 from mitables.selection.stepwise.terms import Combination, values_of
 
 MOST_CASES = 25_000  # that the trees learn from; the test uses them all
@@ -90,6 +91,38 @@ class Guard:
         totals = self._model.survey.totals(weighted)
         return max(float(totals @ totals / (weighted @ residuals)), 1.0)
 
+    def suspects(self, targets: Mapping[int, Combination]) -> set[int]:
+        """The members that the others may predict. For the rest, trees would find nothing."""
+        seeds = self._seeds[:SEEDS]
+        cleared = [column for column in targets if self._columns.index(column) not in seeds]
+        if not cleared or len(seeds) < SEEDS or self._many_levels:
+            return set(targets)
+        owners: list[int] = []
+        slopes = []
+        for column in cleared:
+            target = targets[column]
+            own = np.zeros((target.width, len(self._gram)))
+            own[:, self._model.places(target.terms)] = target.directions
+            known, factor = self._others(column)
+            own[:, known] -= factor.solve(self._gram[known] @ own.T).T
+            owners += [self._columns.index(column)] * target.width
+            slopes.append(own)
+        residuals = np.vstack(slopes) @ self._centred
+        found = are_predictable(
+            self._codes[:-1],
+            self._ordered[:-1],
+            seeds,
+            np.array(owners),
+            residuals,
+            self._batch.weights,
+        )
+        return (targets.keys() - cleared) | {self._columns[j] for j in np.array(owners)[found]}
+
+    def _others(self, column: int) -> tuple[Array, Cholesky]:
+        """The places of the regressors that do not involve a column, and their Gram's factor."""
+        known = self._model.places_without(column)
+        return known, Cholesky.of(self._gram[known[:, None], known] + 1e-10 * np.eye(known.size))
+
     def predictions(self, column: int, target: Combination) -> Prediction:
         """What the other members say of each direction, beyond the span of their terms."""
         usable = [j for j, other in enumerate(self._columns) if other != column]
@@ -97,8 +130,7 @@ class Guard:
         if not usable:
             return Prediction([], directions)
         terms = [term for term in self._model.terms if not term.involves(column)]
-        known = self._model.places(terms)
-        factor = Cholesky.of(self._gram[known[:, None], known] + 1e-10 * np.eye(known.size))
+        known, factor = self._others(column)
 
         def regress(values: Array) -> Array:
             slopes = np.zeros(len(self._gram))

@@ -111,7 +111,21 @@ class Model:
         return np.array([self.counter.total(work, self.width**2 / 16)[0] for work in parts])
 
     def terms_of(self, column: int) -> list[CodedTerm]:
-        return [term for term in self.terms if term.involves(column)]
+        return self._terms_by_column[column]
+
+    def places_without(self, column: int) -> Array:
+        is_kept = np.ones(self.width, bool)
+        if column in self._terms_by_column:
+            is_kept[self.places(self.terms_of(column))] = False
+        return np.flatnonzero(is_kept)
+
+    @cached_property
+    def _terms_by_column(self) -> dict[int, list[CodedTerm]]:
+        found: dict[int, list[CodedTerm]] = {}
+        for term in self.terms:
+            for column in {term.column, (term.partner or term).column}:
+                found.setdefault(column, []).append(term)
+        return found
 
     def places(self, terms: Sequence[CodedTerm]) -> Array:
         """Where these of its terms are among the regressors."""

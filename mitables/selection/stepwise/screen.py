@@ -190,7 +190,7 @@ class Screen:
 
 def effect_of(model: Model, column: int, weights: Array) -> CodedTerm:
     """A member's main effect as one score for each level, from the split where it is greatest."""
-    terms = [term for term in model.terms if term.column == column and term.partner is None]
+    terms = [term for term in model.terms_of(column) if term.partner is None]
     effects = model.coefficients[:, model.places(terms)] @ np.vstack([t.basis for t in terms])
     shares = weights / (weights.sum() or 1.0)
     sizes = effects**2 @ shares - (effects @ shares) ** 2

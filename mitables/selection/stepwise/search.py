@@ -197,14 +197,15 @@ class Search:
         if not selected:
             return []
         level = self.thresholds.log_level(len(selected))
-        standing = Standing(self.problem, self.model, self._seeds, level)
+        members = {column: self.members[column] for column in selected}
+        standing = Standing(self.problem, self.model, self._seeds, members, level)
         progress.start("Checking the features", len(selected))
 
         def judge(column: int) -> Failure | None:
-            failure = standing.failure(self.members[column], column in self._guarded)
+            failure = standing.failure(column, column in self._guarded)
             progress.advance(1)
             return failure
 
-        found = map_threads(judge, selected, self.problem.n * len(selected) ** 2 / 4)
+        found = map_threads(judge, selected, self.problem.n * len(selected) * 10)
         self._guarded = {c for c, failure in zip(selected, found, strict=True) if not failure}
         return [failure for failure in found if failure]

@@ -29,7 +29,7 @@ _SHARES = {
     "levels": (0, 0.95, 0, 0.05),
     "binary": (0.95, 0, 0, 0.05),
     "short scale": (0.85, 0.1, 0, 0.05),
-    "long scale": (0.7, 0.1, 0.15, 0.05),
+    "long scale": (0.62, 0.1, 0.2, 0.08),
 }
 ORDERED_SHARE = 0.75  # for a shift along an ordered response; the rest is for any other change
 

@@ -1,7 +1,7 @@
 """Whether each member still passes, given the others and what they can predict of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.guard import Guard, discounted, guarded
+from mitables.selection.stepwise.guard import Forest, Guard, discounted, guarded
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import RIDGE, Model
 from mitables.selection.stepwise.scores import Evidence, Scores
@@ -26,25 +26,36 @@ class Failure(NamedTuple):
 
 class Standing:
     def __init__(
-        self, problem: Problem, model: Model, seeds: Sequence[int], log_level: float
+        self,
+        problem: Problem,
+        model: Model,
+        seeds: Sequence[int],
+        members: Mapping[int, Member],
+        log_level: float,
     ) -> None:
-        self._problem, self._model, self._log_level = problem, model, log_level
+        self._model, self._members, self._log_level = model, members, log_level
         self._guard = Guard(problem, model, seeds)
         self._covariances = np.linalg.inv(model.information() + RIDGE * np.eye(model.width))
+        self._offers = {column: member.whole(model) for column, member in members.items()}
+        self._targets = {
+            column: span_of(offer, model.coefficients[:, model.places(offer.terms)])
+            for column, offer in self._offers.items()
+        }
+        self._suspects = self._guard.suspects(self._targets)
 
-    def failure(self, member: Member, was_guarded: bool) -> Failure | None:
+    def failure(self, column: int, was_guarded: bool) -> Failure | None:
         """None if all its terms pass together, or the one that it entered by does alone."""
-        model, offer = self._model, member.whole(self._model)
+        model, member = self._model, self._members[column]
+        offer, target = self._offers[column], self._targets[column]
         places = model.places(offer.terms)
-        coefficients = model.coefficients[:, places]
         wald = self._wald(places)
         is_clear = self._is_clear(offer, wald, CLEAR)
-        if is_clear and was_guarded:
-            return None
-        target = span_of(offer, coefficients)
-        forests, unexplained = self._guard.predictions(offer.column, target)
+        forests: list[Forest] = []
+        if column in self._suspects and not (is_clear and was_guarded):
+            forests, unexplained = self._guard.predictions(column, target)
         if is_clear and forests:
-            rough = self._guard.rough_statistic(coefficients @ target.directions.T @ unexplained)
+            effects = model.coefficients[:, places] @ target.directions.T @ unexplained
+            rough = self._guard.rough_statistic(effects)
             is_clear = self._is_clear(offer, discounted(max(wald, rough), rough), 2 * CLEAR)
         if is_clear:
             return None
@@ -83,5 +94,7 @@ def guard_against(guard: Guard, model: Model, evidence: Evidence, estimates: Arr
 
 def span_of(offer: Offer, coefficients: Array) -> Combination:
     """The directions of an offer's effects [split, regressor]."""
+    if len(coefficients) == 1:
+        return Combination(offer.terms, coefficients / (np.linalg.norm(coefficients) or 1))
     _, sizes, directions = np.linalg.svd(coefficients, full_matrices=False)
     return Combination(offer.terms, directions[sizes >= 1e-6 * sizes[0]])

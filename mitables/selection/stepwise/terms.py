@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -27,7 +28,7 @@ class CodedTerm:
     basis: Array  # [regressor, level]
     partner: "CodedTerm | None" = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.basis)
 
