@@ -10,7 +10,7 @@ import pandas as pd
 
 from mitables.data.column import as_numbers, clock_of, read_column
 from mitables.data.source import Source
-from mitables.data.weights import Weighting
+from mitables.data.weights import Weighting, check_amounts
 from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
 from mitables.summary import counted, in_words
@@ -204,16 +204,8 @@ def _weights(source: Source, name: Hashable | None) -> Array:
     weights = as_numbers(values)
     if weights is None or clock_of(values):
         raise DataError(f"The weights {name!r} must be numbers. Convert them with pd.to_numeric.")
-    for fault, found in (
-        ("missing", np.isnan(weights)),
-        ("infinite", np.isinf(weights)),
-        ("negative", weights < 0),
-    ):
-        if found.any():
-            raise DataError(
-                f"The weight column {name!r} has {counted(found.sum(), f'{fault} value')}, the "
-                f"first at position {found.argmax()}. Correct them, or give those rows weight 0."
-            )
+    remedy = "Correct them, or give those rows weight 0."
+    check_amounts(weights, f"The weight column {name!r}", remedy)
     if not weights.any():
         raise DataError(f"The weight column {name!r} is all zeros, so there are no cases.")
     return weights.astype(float)

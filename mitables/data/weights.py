@@ -37,16 +37,7 @@ def as_counts(values: Any, what: str, remedy: str = "") -> Array:
     counts = as_numbers(values)
     if counts is None or clock_of(values):
         raise _text_error(values, what)
-    for fault, found in (
-        ("missing", np.isnan(counts)),
-        ("infinite", np.isinf(counts)),
-        ("negative", counts < 0),
-    ):
-        if found.any():
-            raise DataError(
-                f"{what} has {counted(found.sum(), f'{fault} value')}, the first at position "
-                f"{found.argmax()}. Counts must be finite and not negative.{remedy}"
-            )
+    check_amounts(counts, what, f"Counts must be finite and not negative.{remedy}")
     if not counts.any():
         raise NoCountsError(f"{what} is all zeros, so there are no cases.{remedy}")
     if counts.max() >= MOST_CASES or counts.sum() >= MOST_CASES:
@@ -54,6 +45,19 @@ def as_counts(values: Any, what: str, remedy: str = "") -> Array:
     if Weighting.of(counts) is Weighting.CASES:
         return np.rint(counts).astype(np.int64)
     return counts.copy()
+
+
+def check_amounts(amounts: Array, what: str, remedy: str) -> None:
+    for fault, found in (
+        ("missing", np.isnan(amounts)),
+        ("infinite", np.isinf(amounts)),
+        ("negative", amounts < 0),
+    ):
+        if found.any():
+            raise DataError(
+                f"{what} has {counted(found.sum(), f'{fault} value')}, the first at position "
+                f"{found.argmax()}. {remedy}"
+            )
 
 
 def _text_error(values: Any, what: str) -> DataError:
