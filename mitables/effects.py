@@ -1,12 +1,10 @@
 """A frame of estimates with their limits, which can draw itself."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
-import pandas as pd
-
+from mitables.captioned import Captioned
 from mitables.data.source import Origin
-from mitables.results import Result
 from mitables.summary import Grid, Summary, render, wrapped
 
 LIMITS = ("conf_low", "conf_high")
@@ -24,34 +22,16 @@ class Caption(NamedTuple):
     notes: tuple[str, ...] = ()
     along: Hashable | None = None  # the label that is a number, if the rows trace curves
 
+    @property
+    def columns(self) -> set[Hashable]:
+        return {*self.labels, self.measure, *LIMITS}
 
-class Effects(Result, pd.DataFrame):
+
+class Effects(Captioned[Caption]):
     """A DataFrame of estimates and limits that also has `summary()`, `tidy()` and `plot()`.
 
     Choosing rows keeps these. Whatever else is made from it is a plain DataFrame.
     """
-
-    _metadata = ["_record", "_caption"]  # noqa: RUF012
-    _caption: Caption
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, caption: Caption) -> "Effects":
-        """The frame has the caption's labels and measure, `conf_low` and `conf_high`."""
-        effects = cls(frame)
-        effects._caption = caption
-        return effects
-
-    @property
-    def _constructor(self) -> Callable[..., pd.DataFrame]:
-        def build(*args: Any, **kwargs: Any) -> pd.DataFrame:
-            frame = pd.DataFrame(*args, **kwargs)
-            needed = {*self._caption.labels, self._caption.measure, *LIMITS}
-            return Effects.of(frame, self._caption) if needed.issubset(frame.columns) else frame
-
-        return build
-
-    def tidy(self) -> pd.DataFrame:
-        return pd.DataFrame(self, copy=True)
 
     def summary(self) -> Summary:
         caption = self._caption

@@ -41,3 +41,11 @@ def test_rows_along_a_number_make_a_curve():
 def test_a_report_takes_effects(tmp_path):
     mt.report(Effects.of(ROWS, CAPTION), path=tmp_path / "doses.html")
     assert "One is lost." in (tmp_path / "doses.html").read_text()
+
+
+def test_the_rows_of_two_results_take_the_caption_of_neither():
+    other = Effects.of(ROWS, CAPTION._replace(title="Another outcome", notes=()))
+    both = pd.concat([Effects.of(ROWS, CAPTION), other])
+    assert type(both) is pd.DataFrame
+    assert both["dose"].tolist() == [1, 2, 3, 1, 2, 3]
+    assert type(other.round(2).sort_values("dose").dropna()) is Effects

@@ -1,4 +1,4 @@
-"""What the logit and the ordinal logit share."""
+"""What every regression shares: its terms, coefficients and odds ratios, and changes to it."""
 
 import math
 from abc import abstractmethod
@@ -9,15 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
-from mitables.data.source import Source
-from mitables.design.design import Design, Rows
+from mitables.design.design import Design
 from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, check_probability
-from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
-from mitables.inference.tails import chi2_log_tail
-from mitables.kernels.jit import Array, serial_blas, spans
+from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
 from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
@@ -25,7 +21,6 @@ from mitables.models.editing import RightSide
 from mitables.models.effects import frames
 from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
-from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.maximum import Maximum
 from mitables.models.odds import odds_ratios
 from mitables.models.residuals import RESIDUALS, RowFit
@@ -34,8 +29,6 @@ from mitables.models.sampled import coefficient_covariance
 from mitables.models.submodel import Submodel
 from mitables.results import recorded
 from mitables.summary import counted
-
-PREDICTED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,46 +119,6 @@ class RegressionFit(Buildable):
         return self._submodel().figures.bic
 
     @property
-    def grouped_deviance(self) -> float:
-        """G² against the saturated model of the observed patterns."""
-        counts = self._sample.patterns.counts
-        saturated = -2 * xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
-        return max(self.deviance - float(saturated), 0.0) if self.grouped_df else 0.0
-
-    @property
-    def grouped_df(self) -> int:
-        return self._sample.patterns.counts[:, 1:].size - self._maximum.rank
-
-    @property
-    def grouped_pvalue(self) -> float | None:
-        """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it.
-
-        It is None for weights too, which are not cases.
-        """
-        point = self._maximum.point
-        expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
-        df = self.grouped_df
-        if not (self._sample.origin.are_cases and chi2_is_accurate(expected, df)):
-            return None
-        return math.exp(chi2_log_tail(self.grouped_deviance, df))
-
-    @property
-    def confusion(self) -> pd.DataFrame:
-        """The training cases, by their class and by their most probable one."""
-        counts = confusion_counts(self._sample.patterns.counts, self._point.fitted)
-        observed, predicted = (pd.Index(self.levels, name=n) for n in ("observed", "predicted"))
-        return pd.DataFrame(counts, observed, predicted)
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.trace(self.confusion.to_numpy()) / self.n)
-
-    @property
-    def auc(self) -> float:
-        """On the training cases. With several classes, the mean of each against the rest."""
-        return area_under_curve(self._sample.patterns.counts, self._point.fitted)
-
-    @property
     def fitted(self) -> Any:
         """Each row's probability of each class; or, for a binary logit, of the event."""
         return self._by_row(self._row_fit.fitted)
@@ -206,29 +159,6 @@ class RegressionFit(Buildable):
         """Each term's LR test, or Rao–Scott test, given the terms that do not contain it."""
         return self._term_tests.copy()
 
-    def glance(self) -> pd.DataFrame:
-        names = "n deviance null_deviance aic bic grouped_deviance grouped_df grouped_pvalue"
-        names += " accuracy auc loglik"
-        return pd.DataFrame([{name: getattr(self, name) for name in names.split()}])
-
-    def predict(self, data: Any, level: float | None = None) -> pd.DataFrame:
-        """The probability of each class, for raw rows. Bins are replayed.
-
-        A level, or a missing value, that the fit never saw gets that column's average effect over
-        the training cases, with a warning. Aliased coefficients count as zero.
-
-        With a `level`, the result is an `Effects`: the event's `probability`, `std_error` and
-        limits for each row; or, with three or more classes, for each row and class.
-        """
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        if index is not None and index.empty:
-            rows = self._sample.rows.take(slice(0))
-        else:
-            rows = self._design.read(Source.of_rows(data, "predict"))
-        if level is not None:
-            return frames.predictions(self, rows, index, level)
-        return pd.DataFrame(self._predicted(rows), index, self.levels)
-
     @recorded
     def contrasts(
         self, focus: Hashable, by: Any = None, level: float = 0.95, *, at: Any = None
@@ -262,37 +192,8 @@ class RegressionFit(Buildable):
         """
         return frames.contrasts(self, focus, by, at, level)
 
-    @recorded
-    def effects(
-        self, focus: Hashable, by: Any = None, at: Any = None, level: float = 0.95
-    ) -> Effects:
-        """The mean predicted probability, with all the cases set to each value of a column.
-
-        Parameters
-        ----------
-        focus : str
-            A column of the data, however the formula transforms it.
-        by : str or list of str, optional
-            Further columns to set. The rest stay as observed.
-        at : list or dict, optional
-            The values of the focus, or a dict of values by column. By default a number runs over
-            its range.
-        level : float
-            Of the intervals.
-
-        Returns
-        -------
-        Effects
-            With `probability`, `std_error`, limits and `estimable`.
-
-        Examples
-        --------
-        >>> import mitables as mt
-        >>> model = mt.logit("Admit ~ Gender * Dept", mt.datasets.load("ucb"))
-        >>> model.effects("Gender")["probability"].round(3).tolist()
-        [0.613, 0.57]
-        """
-        return frames.effects(self, focus, by, at, level)
+    @abstractmethod
+    def glance(self) -> pd.DataFrame: ...
 
     def __repr__(self) -> str:
         formula = " ".join(self.formula.split())
@@ -328,17 +229,6 @@ class RegressionFit(Buildable):
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
         """The rows of `tidy`, of which only the first `most` may be profiled."""
 
-    @abstractmethod
-    def _probabilities(self, matrix: Array, offset: Array) -> Array:
-        """[row, class]."""
-
-    @abstractmethod
-    def _slopes(self, matrix: Array, offset: Array) -> tuple[Array, Array]:
-        """The derivatives [row, class, k] of the probabilities, and each coefficient's k.
-
-        That by a coefficient is its k-th, times the column that the coefficient belongs to.
-        """
-
     def _log_odds_ratios(self, difference: Array) -> Array:
         """[event, coefficient], between two rows of the design that differ by so much."""
         return np.kron(np.eye(len(self.levels) - 1), difference)
@@ -347,23 +237,9 @@ class RegressionFit(Buildable):
     def _is_penalised(self) -> bool:
         return self._point is not self._maximum.point
 
-    def _predicted(self, rows: Rows) -> Array:
-        fitted = np.empty((rows.size, len(self.levels)))
-        for span in spans(rows.size, PREDICTED_ROWS):
-            some = rows.take(span)
-            offset = np.zeros(some.size) if some.offset is None else some.offset
-            fitted[span] = self._probabilities(self._design.matrix(some), offset)
-        return fitted
-
-    @cached_property
-    def _row_fit(self) -> RowFit:
-        sample = self._sample
-        rows = sample.rows.take(slice(None, None, sample.copies))
-        fitted = self._predicted(rows)
-        for predictor, values in zip(self._design.predictors, rows.values, strict=True):
-            if predictor.is_factor:  # a level with no cases has no estimate
-                fitted[values < 0] = np.nan
-        return RowFit(sample.row_counts, fitted)
+    @property
+    @abstractmethod
+    def _row_fit(self) -> RowFit: ...
 
     def _by_row(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self._sample.row_labels, self.levels, copy=True)

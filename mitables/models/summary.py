@@ -9,6 +9,7 @@ from mitables.models.odds import curved_terms, odds_ratios
 from mitables.summary import MOST_ROWS, Grid, Summary, in_words, p_equals
 
 if TYPE_CHECKING:
+    from mitables.models.predictive import PredictiveFit
     from mitables.models.regression import RegressionFit
 
 LEVEL = 0.05
@@ -16,7 +17,7 @@ MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be rea
 
 
 def summarise(
-    fit: "RegressionFit", title: str, reading: str, notes: Sequence[str], extra: Grid | None = None
+    fit: "PredictiveFit", title: str, reading: str, notes: Sequence[str], extra: Grid | None = None
 ) -> Summary:
     """`reading` says what the odds are of, and `extra` follows the coefficients."""
     aliased = [f"Aliased, so not estimable: {in_words(fit.aliased)}."] if fit.aliased else []
@@ -55,7 +56,7 @@ def separation_in_words(separation: Mapping[str, float]) -> list[str]:
     ]
 
 
-def lack_of_fit(fit: "RegressionFit") -> str | None:
+def lack_of_fit(fit: "PredictiveFit") -> str | None:
     pvalue = fit.grouped_pvalue if fit.grouped_df else None
     if pvalue is None or pvalue >= LEVEL:
         return None
@@ -97,7 +98,7 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
     return [Grid.of(shown, "Coefficients, and odds ratios with 95% intervals"), "\n".join(notes)]
 
 
-def _against_saturated(fit: "RegressionFit") -> str:
+def _against_saturated(fit: "PredictiveFit") -> str:
     if fit._sample.origin.is_survey:
         return (
             "These figures are weighted. Standard errors are linearised, and limits are from t on "

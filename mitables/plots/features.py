@@ -157,7 +157,7 @@ def bins(result: Bins, canvas: Canvas, columns: Any = None, top: int = MOST_ROWS
 def pairs(result: Pairs, canvas: Canvas, top: int = 20) -> None:
     if result.empty:
         return canvas.say("There are no pairs.")
-    shown, (response, by, _, _) = first(result, top), result._scan
+    shown, (response, by, _, _) = first(result, top), result._caption
     labels = list(map(_pair, shown["first"], shown["second"]))
     joint, significant = by == "joint", shown["adjusted_pvalue"] < 0.05
     axis = "G² of the pair jointly" if joint else "G² of the interaction"
@@ -166,7 +166,7 @@ def pairs(result: Pairs, canvas: Canvas, top: int = 20) -> None:
     ax.barh(range(len(shown)), lengths, 0.7, color=np.where(significant, ORANGE, GREY))
     _beside(ax, [f"{df:,} df" for df in shown["joint_df" if joint else "df"]])
     entries = [(Patch(color=ORANGE), "Interacts: adjusted p < 0.05"), (Patch(color=GREY), "Other")]
-    if result._scan.origin.are_cases:
+    if result._caption.origin.are_cases:
         legend(ax, entries)
 
 

@@ -13,7 +13,7 @@ from scipy.special import betaincinv
 from mitables.errors import check_whole
 from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
-from mitables.models.regression import RegressionFit
+from mitables.models.predictive import PredictiveFit
 from mitables.plots.canvas import COLOURS, GREY, INK, Canvas, TooLargeError, legend, marker
 from mitables.plots.diagnostics import bounds, points
 
@@ -38,7 +38,7 @@ class _Bins(NamedTuple):
     errors: Array  # of the observed share, if the model is right
 
 
-def residuals(fit: RegressionFit, canvas: Canvas, bins: int | None = None) -> None:
+def residuals(fit: PredictiveFit, canvas: Canvas, bins: int | None = None) -> None:
     """A single case's residual says little, so cases with like probabilities are averaged."""
     if bins is None:
         bins = min(math.ceil(math.sqrt(fit.n)), MOST_RESIDUAL_BINS)
@@ -72,7 +72,7 @@ def leverage(fit: LogitFit, canvas: Canvas) -> None:
     ax.set_xlim(left=0)
 
 
-def calibration(fit: RegressionFit, canvas: Canvas, bins: int = 10) -> None:
+def calibration(fit: PredictiveFit, canvas: Canvas, bins: int = 10) -> None:
     curves = list(_curves(fit))
     ax = _unit_square(canvas, "Calibration on the training cases")
     are_cases = fit._sample.origin.are_cases
@@ -88,7 +88,7 @@ def calibration(fit: RegressionFit, canvas: Canvas, bins: int = 10) -> None:
     legend(ax, [(marker(curve.colour), curve.label) for curve in curves])
 
 
-def roc(fit: RegressionFit, canvas: Canvas) -> None:
+def roc(fit: PredictiveFit, canvas: Canvas) -> None:
     curves = list(_curves(fit))
     ax = _unit_square(canvas, "ROC curve on the training cases")
     ax.set(xlabel="False positive rate (1 − specificity)", ylabel="Sensitivity")
@@ -114,7 +114,7 @@ def _unit_square(canvas: Canvas, title: str) -> Axes:
     return ax
 
 
-def _curves(fit: RegressionFit) -> Iterator[_Curve]:
+def _curves(fit: PredictiveFit) -> Iterator[_Curve]:
     """Of the event; or, with three or more classes, of each."""
     if len(fit.levels) > len(COLOURS):
         raise TooLargeError(

@@ -10,8 +10,8 @@ from mitables.binning.bins import Bins
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.inference.independence import MITest
-from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.loglinear.fit import LoglinearFit
+from mitables.models.predictive import PredictiveFit
 from mitables.models.regression import RegressionFit
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
@@ -71,10 +71,10 @@ def _of_logit(model: RegressionFit) -> str:
     terms = tests["term"][tests["pvalue"] < LEVEL]
     verb = "is" if len(terms) < 2 else "are"
     words = f"{AT_LEVEL}, {in_words(terms) or 'no term'} {verb} associated with {model.response}, "
-    if isinstance(model, ConditionalFit):
-        words += "given the strata and the other terms."
-    else:
+    if isinstance(model, PredictiveFit):
         words += f"given the other terms. The AUC on the training cases is {model.auc:.3f}."
+    else:
+        words += "given the strata and the other terms."
     if model.after_selection:
         words += " The same data chose the terms, so these findings are optimistic."
     return words
@@ -123,7 +123,7 @@ def _of_pairs(pairs: Pairs) -> str:
     names = [f"{a} × {b}" for a, b in zip(found["first"], found["second"], strict=True)]
     return (
         f"{AT_LEVEL}, allowing for the number of pairs, there is an interaction on "
-        f"{pairs._scan.response} for {in_words(names, 6) or 'none of those listed'}."
+        f"{pairs._caption.response} for {in_words(names, 6) or 'none of those listed'}."
     )
 
 

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
+from mitables.captioned import Captioned
 from mitables.comparison.result import Comparison
 from mitables.data.source import Origin
-from mitables.effects import Effects
 from mitables.errors import MitablesError
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import QUICK_WORK
@@ -24,7 +24,6 @@ from mitables.plots import draw
 from mitables.plots.canvas import Canvas, TooLargeError, shortened
 from mitables.reports.conclusions import conclusion
 from mitables.results import Result
-from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import Grid, Summary, format_count, in_words
 from mitables.tables.table import Table, cells_of
@@ -152,8 +151,6 @@ def _cases(result: Any) -> tuple[float, Origin]:
             return _cases(result.table)
         case RegressionFit():
             return result.n, result._sample.origin
-        case Effects():
+        case Captioned():
             return result._caption.n, result._caption.origin
-        case Pairs():
-            return result._scan.n, result._scan.origin
     return result.n, result.origin

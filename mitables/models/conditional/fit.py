@@ -162,9 +162,3 @@ class ConditionalFit(RegressionFit):
         table = unbounded_table(self._maximum, level, shown, profile)
         table.insert(0, "term", self._design.names)
         return table.iloc[1:].reset_index(drop=True)
-
-    def _probabilities(self, matrix: Array, offset: Array) -> NoReturn:
-        _undefined("probabilities for new rows")
-
-    def _slopes(self, matrix: Array, offset: Array) -> NoReturn:
-        _undefined("probabilities for new rows")

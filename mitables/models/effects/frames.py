@@ -13,11 +13,13 @@ from mitables.effects import Caption, Effects
 from mitables.errors import MitablesError, check_probability
 from mitables.kernels.jit import Array, serial_blas, spans
 from mitables.models.effects.cases import Cases, focuses_of
-from mitables.models.effects.estimator import BATCH_VALUES, Estimator
+from mitables.models.effects.estimator import Estimator
 from mitables.models.effects.focus import Focus, Spacing, inputs_of
+from mitables.models.effects.probabilities import BATCH_VALUES, ProbabilityEstimator
 from mitables.summary import in_words
 
 if TYPE_CHECKING:
+    from mitables.models.predictive import PredictiveFit
     from mitables.models.regression import RegressionFit
 
 FIGURES = ("odds_ratio", "probability", "std_error", "conf_low", "conf_high", "pvalue")
@@ -60,13 +62,13 @@ def contrasts(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: fl
 
 
 @serial_blas
-def effects(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: float) -> Effects:
+def effects(fit: "PredictiveFit", focus: Hashable, by: Any, at: Any, level: float) -> Effects:
     check_probability("level", level)
     focuses = focuses_of(fit._sample, focus, by, at, Spacing.GRID)
     varying = _not_set(set(range(len(fit._design.predictors))), focuses)
     cases = Cases.of(fit._sample, focuses, varying)
     choices = _choices(focuses)
-    estimator = Estimator(fit, level)
+    estimator = ProbabilityEstimator(fit, level)
     tables = [estimator.mean_probabilities(cases.set_to(each), cases.shares) for each in choices]
     notes = [note for each in focuses for note in each.notes]
     others = [name for place in varying for name in inputs_of(fit._design.predictors[place])]
@@ -81,11 +83,11 @@ def effects(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: floa
 
 
 @serial_blas
-def predictions(fit: "RegressionFit", rows: Rows, index: pd.Index | None, level: float) -> Effects:
+def predictions(fit: "PredictiveFit", rows: Rows, index: pd.Index | None, level: float) -> Effects:
     check_probability("level", level)
     index = pd.RangeIndex(rows.size) if index is None else index
     labels = pd.DataFrame({"row": index.to_flat_index()}, index)
-    figures = Estimator(fit, level).probabilities(rows)
+    figures = ProbabilityEstimator(fit, level).probabilities(rows)
     return _of_classes(fit, "Probability", labels, figures, level, [], None)
 
 

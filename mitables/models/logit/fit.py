@@ -13,14 +13,14 @@ from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import LogitLikelihood, log_probabilities
-from mitables.models.regression import RegressionFit
+from mitables.models.predictive import PredictiveFit
 from mitables.models.residuals import cooks_distances, of_event, standardized
 from mitables.models.sample import Sample
 from mitables.models.summary import separation_in_words, summarise
 from mitables.summary import Summary, in_words
 
 
-class LogitFit(RegressionFit):
+class LogitFit(PredictiveFit):
     """A binary or multinomial logit. The baseline is the response's first level."""
 
     _function = "logit"

@@ -16,7 +16,7 @@ from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
 from mitables.models.ordinal.parallel import ProportionalOdds, proportional_odds
-from mitables.models.regression import RegressionFit
+from mitables.models.predictive import PredictiveFit
 from mitables.models.sample import Sample
 from mitables.models.summary import LEVEL, separation_in_words, summarise
 from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
@@ -26,7 +26,7 @@ MOST_LISTED_CLASSES = 8
 MOST_QUOTED_LEVELS = 12
 
 
-class OrdinalFit(RegressionFit):
+class OrdinalFit(PredictiveFit):
     """What `ologit` returns: logit P(Y ≤ j) = thresholds[j] − x · params.
 
     A positive coefficient moves cases towards the higher classes.

@@ -1,12 +1,10 @@
 """The result of a scan of pairs."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
-import pandas as pd
-
+from mitables.captioned import Captioned
 from mitables.data.source import Origin
-from mitables.results import Result
 from mitables.summary import Grid, Summary
 
 COLUMNS = {"first", "second", "deviance", "df", "pvalue", "adjusted_pvalue", "joint_deviance"}
@@ -18,35 +16,19 @@ class Scan(NamedTuple):
     n: float
     origin: Origin
 
+    @property
+    def columns(self) -> set[Hashable]:
+        return {*COLUMNS}
 
-class Pairs(Result, pd.DataFrame):
+
+class Pairs(Captioned[Scan]):
     """A DataFrame of pairs that also has `summary()`, `tidy()` and a `plot()` of its own.
 
     Choosing rows keeps these. Whatever else is made from it is a plain DataFrame.
     """
 
-    _metadata = ["_record", "_scan"]  # noqa: RUF012
-    _scan: Scan
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, scan: Scan) -> "Pairs":
-        pairs = cls(frame)
-        pairs._scan = scan
-        return pairs
-
-    @property
-    def _constructor(self) -> Callable[..., pd.DataFrame]:
-        def build(*args: Any, **kwargs: Any) -> pd.DataFrame:
-            frame = pd.DataFrame(*args, **kwargs)
-            return Pairs.of(frame, self._scan) if COLUMNS.issubset(frame.columns) else frame
-
-        return build
-
-    def tidy(self) -> pd.DataFrame:
-        return pd.DataFrame(self, copy=True)
-
     def summary(self) -> Summary:
-        response, by, n, origin = self._scan
+        response, by, n, origin = self._caption
         return Summary.of(
             f"Pairs, by their {'joint information' if by == 'joint' else by} on {response}",
             f"Null hypothesis: the association of each with {response} is the same at every level "

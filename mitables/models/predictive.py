@@ -1,0 +1,153 @@
+"""What the logit and the ordinal logit share: probabilities, and how well they fit."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from mitables.data.source import Source
+from mitables.design.design import Rows
+from mitables.effects import Effects
+from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
+from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array, spans
+from mitables.models.effects import frames
+from mitables.models.logit.scoring import area_under_curve, confusion_counts
+from mitables.models.regression import RegressionFit
+from mitables.models.residuals import RowFit
+from mitables.results import recorded
+
+PREDICTED_ROWS = 1 << 16
+
+
+class PredictiveFit(RegressionFit):
+    """A regression that gives any row a probability of each class, as a conditional one cannot."""
+
+    @property
+    def grouped_deviance(self) -> float:
+        """G² against the saturated model of the observed patterns."""
+        counts = self._sample.patterns.counts
+        saturated = -2 * xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
+        return max(self.deviance - float(saturated), 0.0) if self.grouped_df else 0.0
+
+    @property
+    def grouped_df(self) -> int:
+        return self._sample.patterns.counts[:, 1:].size - self._maximum.rank
+
+    @property
+    def grouped_pvalue(self) -> float | None:
+        """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it.
+
+        It is None for weights too, which are not cases.
+        """
+        point = self._maximum.point
+        expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
+        df = self.grouped_df
+        if not (self._sample.origin.are_cases and chi2_is_accurate(expected, df)):
+            return None
+        return math.exp(chi2_log_tail(self.grouped_deviance, df))
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The training cases, by their class and by their most probable one."""
+        counts = confusion_counts(self._sample.patterns.counts, self._point.fitted)
+        observed, predicted = (pd.Index(self.levels, name=n) for n in ("observed", "predicted"))
+        return pd.DataFrame(counts, observed, predicted)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.trace(self.confusion.to_numpy()) / self.n)
+
+    @property
+    def auc(self) -> float:
+        """On the training cases. With several classes, the mean of each against the rest."""
+        return area_under_curve(self._sample.patterns.counts, self._point.fitted)
+
+    def glance(self) -> pd.DataFrame:
+        names = "n deviance null_deviance aic bic grouped_deviance grouped_df grouped_pvalue"
+        names += " accuracy auc loglik"
+        return pd.DataFrame([{name: getattr(self, name) for name in names.split()}])
+
+    def predict(self, data: Any, level: float | None = None) -> pd.DataFrame:
+        """The probability of each class, for raw rows. Bins are replayed.
+
+        A level, or a missing value, that the fit never saw gets that column's average effect over
+        the training cases, with a warning. Aliased coefficients count as zero.
+
+        With a `level`, the result is an `Effects`: the event's `probability`, `std_error` and
+        limits for each row; or, with three or more classes, for each row and class.
+        """
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        if index is not None and index.empty:
+            rows = self._sample.rows.take(slice(0))
+        else:
+            rows = self._design.read(Source.of_rows(data, "predict"))
+        if level is not None:
+            return frames.predictions(self, rows, index, level)
+        return pd.DataFrame(self._predicted(rows), index, self.levels)
+
+    @recorded
+    def effects(
+        self, focus: Hashable, by: Any = None, at: Any = None, level: float = 0.95
+    ) -> Effects:
+        """The mean predicted probability, with all the cases set to each value of a column.
+
+        Parameters
+        ----------
+        focus : str
+            A column of the data, however the formula transforms it.
+        by : str or list of str, optional
+            Further columns to set. The rest stay as observed.
+        at : list or dict, optional
+            The values of the focus, or a dict of values by column. By default a number runs over
+            its range.
+        level : float
+            Of the intervals.
+
+        Returns
+        -------
+        Effects
+            With `probability`, `std_error`, limits and `estimable`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender * Dept", mt.datasets.load("ucb"))
+        >>> model.effects("Gender")["probability"].round(3).tolist()
+        [0.613, 0.57]
+        """
+        return frames.effects(self, focus, by, at, level)
+
+    @abstractmethod
+    def _probabilities(self, matrix: Array, offset: Array) -> Array:
+        """[row, class]."""
+
+    @abstractmethod
+    def _slopes(self, matrix: Array, offset: Array) -> tuple[Array, Array]:
+        """The derivatives [row, class, k] of the probabilities, and each coefficient's k.
+
+        That by a coefficient is its k-th, times the column that the coefficient belongs to.
+        """
+
+    def _predicted(self, rows: Rows) -> Array:
+        fitted = np.empty((rows.size, len(self.levels)))
+        for span in spans(rows.size, PREDICTED_ROWS):
+            some = rows.take(span)
+            offset = np.zeros(some.size) if some.offset is None else some.offset
+            fitted[span] = self._probabilities(self._design.matrix(some), offset)
+        return fitted
+
+    @cached_property
+    def _row_fit(self) -> RowFit:
+        sample = self._sample
+        rows = sample.rows.take(slice(None, None, sample.copies))
+        fitted = self._predicted(rows)
+        for predictor, values in zip(self._design.predictors, rows.values, strict=True):
+            if predictor.is_factor:  # a level with no cases has no estimate
+                fitted[values < 0] = np.nan
+        return RowFit(sample.row_counts, fitted)
