@@ -78,12 +78,18 @@ class MISelector(SelectorMixin, _Supervised):
         *,
         k: int | None = None,
         alpha: float = 0.05,
+        error: str = "fwer",
         bins: Any = None,
         na: str = "level",
         seed: int = 0,
     ) -> None:
-        self.method, self.k, self.alpha = method, k, alpha
-        self.bins, self.na, self.seed = bins, na, seed
+        self.method = method
+        self.k = k
+        self.alpha = alpha
+        self.error = error
+        self.bins = bins
+        self.na = na
+        self.seed = seed
 
     def fit(self, X: Any, y: Any = None) -> "MISelector":
         features = self._features(X, reset=True)

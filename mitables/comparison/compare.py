@@ -21,6 +21,8 @@ from mitables.resampling import deal
 from mitables.results import recorded
 from mitables.selection.problem import Settings
 from mitables.selection.select import METHODS, resolve_method
+from mitables.selection.stepwise.method import Stepwise
+from mitables.selection.stepwise.thresholds import ERRORS
 from mitables.summary import counted
 
 
@@ -40,6 +42,7 @@ def compare(
     curve: int = 10,
     binned: bool = True,
     alpha: float = 0.05,
+    error: str = "fwer",
     k: int | None = None,
     bins: Any = None,
     na: str = "level",
@@ -50,10 +53,10 @@ def compare(
     """Compare selection methods by stratified cross-validation, all on the same folds.
 
     Binning, selection, tuning and SMOTE see the training folds only. `methods` are those of
-    `mi_select`, which also gets `alpha`, `k`, `bins` and `na`. The `baselines` are `"all"`,
-    `"lasso"` and `"step_aic"`. `classifier` is `"logit"`, `"naive_bayes"`, `"linear_svm"`,
-    `"random_forest"`, `"xgboost"` or a scikit-learn estimator. `methods` and `classifier` take
-    one, a list, or a dict by label.
+    `mi_select`, which also gets `alpha`, `k`, `bins` and `na`, and for `"stepwise"`, `error`. The
+    `baselines` are `"all"`, `"lasso"` and `"step_aic"`. `classifier` is `"logit"`, `"naive_bayes"`,
+    `"linear_svm"`, `"random_forest"`, `"xgboost"` or a scikit-learn estimator. `methods` and
+    `classifier` take one, a list, or a dict by label.
 
     `groups` (a column's name, or a value for each row) keeps related cases in one fold. By default
     only duplicated rows are kept together, and with `False` none are. `curve` is how many of each
@@ -68,7 +71,7 @@ def compare(
     check_whole("repeats", repeats)
     check_whole("curve", curve, least=0)
     settings = Settings.of(alpha, k, seed)
-    contenders = _contenders(methods, baselines)
+    contenders = _with_error(_contenders(methods, baselines), error)
     judges = {name: resolve_classifier(c, seed) for name, c in _labelled(classifier).items()}
     if not (contenders and judges):
         raise MitablesError("There is nothing to compare: give a method and a classifier.")
@@ -122,6 +125,14 @@ def _contenders(methods: Any, baselines: Sequence[str]) -> dict[str, Any]:
             check_choice("methods", method, [*METHODS, *BASELINES])
         contenders[name] = method if method in BASELINES else resolve_method(method)
     return contenders
+
+
+def _with_error(contenders: dict[str, Any], error: str) -> dict[str, Any]:
+    check_choice("error", error, ERRORS)
+    labels = [label for label, method in contenders.items() if isinstance(method, Stepwise)]
+    if error != "fwer" and not labels:
+        raise MitablesError(f'error={error!r} needs "stepwise" among the methods.')
+    return contenders | {label: resolve_method(contenders[label], error) for label in labels}
 
 
 def _labelled(given: Any) -> dict[str, Any]:

@@ -82,6 +82,7 @@ def stability(
     fraction: float = 0.632,
     groups: Any = None,
     alpha: float = 0.05,
+    error: str = "fwer",
     k: int | None = None,
     bins: Any = None,
     na: str = "level",
@@ -98,7 +99,7 @@ def stability(
     >>> mt.stability("Survived ~ .", mt.datasets.load("titanic"), k=1, resamples=5)
     <Stability of stepwise in 5 subsamples: 1.000>
     """
-    chosen = resolve_method(method)
+    chosen = resolve_method(method, error)
     check_whole("resamples", resamples, least=2)
     check_probability("fraction", fraction)
     settings = Settings.of(alpha, k, seed)

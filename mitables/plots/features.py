@@ -41,7 +41,7 @@ def path(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> None:
     if "cycle" in steps:
         steps = steps[steps["cycle"] == "final"]
     if steps.empty:
-        return canvas.say(NOTHING)
+        return canvas.say(_nothing(selection))
     shown, title = first(steps, top), f"Selection for {selection.response}, by {selection.method}"
     places, kept = np.arange(len(shown)), shown["term"].isin(selection.selected).to_numpy()
     if "action" not in shown:
@@ -53,16 +53,23 @@ def path(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> None:
         return
     dropped = (shown["action"] == "drop").to_numpy()
     labels = [f"{'−' if d else '+'} {term}" for d, term in zip(dropped, shown["term"], strict=True)]
-    ax = canvas.rows(title, labels, "Information about the response, in nats", len(steps))
+    ax = canvas.rows(title, labels, "Information gained at each step, in nats", len(steps))
     changes = shown["mi"].to_numpy() * np.where(dropped, -1, 1)
-    if "pair" in set(shown["test"]):  # both columns of a pair carry its joint figures
-        changes = np.where(shown["test"] == "pair", changes / 2, changes)
     ends = changes.cumsum()
     ax.barh(places, changes, 0.7, ends - changes, color=np.where(dropped, ORANGE, BLUE))
-    ax.set_xlim(0, 1.04 * max(ends.max(), 1e-9))
+    ax.set_xlim(min(ends.min(), 0), 1.04 * max(ends.max(), 1e-9))
     _beside(ax, [p_equals(pvalue) for pvalue in shown["pvalue"]])
     if dropped.any():
         legend(ax, [(Patch(color=BLUE), "Added"), (Patch(color=ORANGE), "Deleted")])
+
+
+def _nothing(selection: Selection) -> str:
+    if selection.missed.empty:
+        return NOTHING
+    best = selection.missed.iloc[0]
+    return (
+        f"{NOTHING}\nThe strongest was {shortened(best['term'], 30)}: {p_equals(best['pvalue'])}."
+    )
 
 
 def gain_ratio(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> None:

@@ -83,14 +83,26 @@ def _of_logit(model: RegressionFit) -> str:
 @conclusion.register
 def _of_selection(selection: Selection) -> str:
     if not selection.selected:
-        return f"No feature was selected for {selection.response}."
+        return f"No feature was selected for {selection.response}.{_strongest_missed(selection)}"
     features = counted(len(selection.selected), "feature")
-    untested = "pvalue" not in selection.steps or selection.method == "mir"
-    return (
+    words = (
         f"For {selection.response}, {selection.method} selects {features}: "
         f"{in_words(selection.selected)}."
-        + " This method controls no error rate, so it can select noise."
-        * untested
+    )
+    if guarantee := selection._outcome.guarantee:
+        return f"{words} By this method, {guarantee}."
+    if "pvalue" not in selection.steps or selection.method == "mir":
+        return f"{words} This method controls no error rate, so it can select noise."
+    return words
+
+
+def _strongest_missed(selection: Selection) -> str:
+    if selection.missed.empty:
+        return ""
+    best = selection.missed.iloc[0]
+    return (
+        f" The strongest candidate was {in_words([best['term']])}, with {p_equals(best['pvalue'])} "
+        f"where it needed {best['needed_pvalue']:.2g}."
     )
 
 

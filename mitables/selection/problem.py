@@ -70,6 +70,7 @@ class Outcome:
     alternatives: Mapping[int, list[int]] = field(default_factory=dict)
     tuning: pd.DataFrame | None = None  # a row for each setting that cross-validation tried
     missed: pd.DataFrame | None = None  # the strongest candidates that were not selected
+    guarantee: str = ""  # the error rate that the method holds, in words
 
 
 class Method(Protocol):

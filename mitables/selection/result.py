@@ -5,12 +5,14 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from mitables.association.identity import Identity
 from mitables.binning.bins import Bins
 from mitables.data.source import Freq
 from mitables.kernels.jit import serial_blas
+from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.logit.fit import LogitFit
 from mitables.models.ordinal.fit import OrdinalFit
 from mitables.results import Result, recorded
@@ -40,10 +42,18 @@ class Selection(Result):
     _outcome: Outcome
     _set_aside: Mapping[Hashable, str]
     _reads_numbers: bool  # whether the method did, and not their bins
+    _shows_progress: bool
 
     @classmethod
     def _of(
-        cls, formula: str, method: Method, na: str, freq: Freq, prepared: Prepared, outcome: Outcome
+        cls,
+        formula: str,
+        method: Method,
+        na: str,
+        freq: Freq,
+        prepared: Prepared,
+        outcome: Outcome,
+        progress: bool,
     ) -> "Selection":
         problem = prepared.problem
         used = [RESPONSE, *problem.held, *outcome.selected]
@@ -60,6 +70,7 @@ class Selection(Result):
             outcome,
             prepared.set_aside,
             method.reads_numbers,
+            progress,
         )
 
     @property
@@ -78,7 +89,8 @@ class Selection(Result):
 
     @property
     def n(self) -> float:
-        return self.table.n
+        cells = self._kept.cells
+        return cells.origin.count(cells.n)
 
     @property
     def selected(self) -> list[Hashable]:
@@ -128,17 +140,18 @@ class Selection(Result):
         """The selected features' information, decomposed as by `mi_identity`.
 
         Where their joint strata are too sparse, the terms are from the nested models of `fit()`.
+        A selection from a survey has no identity.
         """
         return selection_identity(self._chosen, order, alpha)
 
     @recorded
     def fit(
         self, interactions: bool = True, alpha: float = 0.05, binned: bool = False
-    ) -> LogitFit | OrdinalFit:
+    ) -> LogitFit | OrdinalFit | ConditionalFit:
         """A regression on the held-in and selected columns, with no more terms than it needs.
 
         Each number enters as a line, a logarithm, a spline or steps, whichever is the simplest
-        that the data support.
+        that the data support. A survey's design governs that choice, and the model's errors.
 
         Parameters
         ----------
@@ -151,8 +164,9 @@ class Selection(Result):
 
         Returns
         -------
-        LogitFit or OrdinalFit
-            The second for an ordered response. Its `call` fits the same model again.
+        LogitFit, OrdinalFit or ConditionalFit
+            The second for an ordered response, and the third where many small strata are held in.
+            Its `call` fits the same model again.
 
         Examples
         --------
@@ -164,7 +178,14 @@ class Selection(Result):
 
     @property
     def _chosen(self) -> Chosen:
-        return Chosen(self._kept, len(self._held), self.na, self._freq, self.seed)
+        steps = self._outcome.steps
+        paired = []
+        if "action" in steps:
+            paired = steps["term"][(steps["action"] == "add") & (steps["test"] == "pair")].tolist()
+        pairs = tuple(map(frozenset, zip(paired[::2], paired[1::2], strict=False)))
+        return Chosen(
+            self._kept, len(self._held), self.na, self._freq, self.seed, pairs, self._shows_progress
+        )
 
     def tidy(self) -> pd.DataFrame:
         """A row for each selected feature."""
@@ -177,12 +198,11 @@ class Selection(Result):
 
     def summary(self) -> Summary:
         outcome, steps = self._outcome, self._outcome.steps
-        held = f"\nHeld in: {in_words(self.held)}." if self._held else ""
         deletions = "action" in steps and (steps["action"] == "drop").any()
         return Summary.of(
             f"Feature selection: {self.formula}",
             f"Method: {outcome.description}.\n{self._response_in_words()}"
-            f"Data: {self._kept.cells.origin.describe(self.n)}.{held}",
+            f"Data: {self._kept.cells.origin.describe(self.n)}.{self._held_in_words()}",
             self._verdict(),
             Grid.of(self._features, outcome.caption) if outcome.selected else None,
             Grid.of(steps, "Steps") if deletions else None,
@@ -203,6 +223,16 @@ class Selection(Result):
             return ""
         kind = "ordered" if self._kept.is_ordered else "unordered"
         return f"Response: {in_words([self.response])}, in {classes} {kind} classes.\n"
+
+    def _held_in_words(self) -> str:
+        if not self._held:
+            return ""
+        words, matched = f"\nHeld in: {in_words(self.held)}.", self._kept.matched
+        if matched is None or not self._reads_numbers:
+            return words
+        strata = np.unique(self._kept.cells.codes[matched]).size
+        name = in_words([self._names[matched]])
+        return f"{words} The {strata:,} strata of {name} are conditioned on, as matched sets are."
 
     def _verdict(self) -> str:
         if not self.selected:

@@ -92,16 +92,10 @@ def mi_select(
     >>> mt.mi_select("Survived ~ .", mt.datasets.load("titanic")).selected
     ['Sex', 'Class', 'Age']
     """
-    chosen = resolve_method(method)
+    chosen = resolve_method(method, error, pairs)
     settings = Settings.of(alpha, k, seed)
     if clusters is not None:
         check_whole("clusters", clusters)
-    check_choice("error", error, ERRORS)
-    if isinstance(chosen, Stepwise):
-        chosen = Stepwise(pairs, error)
-    elif pairs or error != "fwer":
-        option = "pairs=True" if pairs else f"error={error!r}"
-        raise MitablesError(f'{option} needs method="stepwise", not {chosen.name!r}.')
     if survey is not None and not isinstance(chosen, Stepwise):
         raise survey_refusal(f"method={chosen.name!r}")
     plan = Plan.of(formula, data, freq, bins, chosen.default_bins, na, survey)
@@ -118,11 +112,19 @@ def mi_select(
         outcome = (
             chosen.select(problem) if clusters is None else two_cycles(chosen, problem, clusters)
         )
-    return Selection._of(formula, chosen, na, freq, prepared, outcome)
+    return Selection._of(formula, chosen, na, freq, prepared, outcome, progress)
 
 
-def resolve_method(method: Any) -> Method:
+def resolve_method(method: Any, error: str = "fwer", pairs: bool = False) -> Method:
+    check_choice("error", error, ERRORS)
     if hasattr(method, "select"):
-        return method() if isinstance(method, type) else method
-    check_choice("method", method, list(METHODS))
-    return METHODS[method]()
+        chosen: Method = method() if isinstance(method, type) else method
+    else:
+        check_choice("method", method, list(METHODS))
+        chosen = METHODS[method]()
+    if not pairs and error == "fwer":
+        return chosen
+    if not isinstance(chosen, Stepwise):
+        option = "pairs=True" if pairs else f"error={error!r}"
+        raise MitablesError(f'{option} needs method="stepwise", not {chosen.name!r}.')
+    return Stepwise(pairs, error)

@@ -19,6 +19,7 @@ from mitables.comparison.step_aic import step_aic
 from mitables.resampling import deal, subsample
 from mitables.selection.problem import Settings
 from mitables.selection.select import METHODS, resolve_method
+from mitables.sklearn import MISelector
 from tests import designs
 from tests.helpers import as_cases
 
@@ -79,7 +80,7 @@ def test_a_fold_scores_as_the_selected_logit_would(rng):
     ours = fold.score(
         fold.choose(resolve_method("jmi"), Settings.of(0.05, 2, 0), True), classifiers.logit
     )
-    model = mt.mi_select("y ~ .", data[training], method="jmi", k=2).fit(interactions=False)
+    model = mt.mi_select("y ~ .", data[training], method="jmi", k=2).fit(False, binned=True)
     chances, y = model.predict(data[~training])[1].round(12), data["y"][~training]
     assert ours == pytest.approx(
         [
@@ -253,3 +254,18 @@ def test_a_missing_package_names_its_extra(module, options, rng, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(mt.MitablesError, match=r"mitables\[ml\]"):
         mt.compare("y ~ .", study(rng), **options)
+
+
+def test_the_error_rate_reaches_the_selection(rng):
+    data, _ = designs.many_numbers(rng, n=400, m=30, count=20, effect=0.35)
+
+    def found(error):
+        options = {"error": error, "alpha": 0.2}
+        compared = mt.compare("y ~ .", data, methods="stepwise", baselines=[], folds=2, **options)
+        selector = MISelector(**options).fit(data.drop(columns="y"), data["y"])
+        stable = mt.stability("y ~ .", data, resamples=2, **options)
+        return [compared.tidy()["features"][0], selector.support_.sum(), stable.frequencies.sum()]
+
+    assert np.greater(found("fdr"), found("fwer")).all()
+    with pytest.raises(mt.MitablesError, match="stepwise"):
+        mt.compare("y ~ .", data, methods="jmi", error="fdr")

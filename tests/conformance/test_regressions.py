@@ -1,8 +1,9 @@
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import mitables as mt
-from tests.conformance.shared import analysed, analyses, needs_shared
+from tests.conformance.shared import ANALYSES, analysed, analyses, needs_shared
 
 pytestmark = needs_shared
 
@@ -27,3 +28,15 @@ def test_logits_agree_with_glm_row_by_row(case):
     assert dropped["term"].tolist() == case["drop1"]["term"]
     assert dropped["df"].tolist() == case["drop1"]["df"]
     assert_allclose(dropped["deviance"], case["drop1"]["lrt"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "right", [". | stratum", ". | C(stratum)", "spontaneous + induced | stratum"]
+)
+def test_a_selection_within_matched_sets_agrees_with_clogit(right):
+    selection = mt.mi_select(f"case ~ {right}", pd.read_csv(ANALYSES / "data" / "infert.csv"))
+    assert selection.selected == ["spontaneous", "induced"]
+    assert_allclose(selection.fit().odds_ratios()["odds_ratio"], [7.285423, 4.091909], rtol=1e-6)
+    assert_allclose(selection.fit().bse, [0.3524435, 0.3607124], rtol=1e-6)
+    by_level = selection.fit(binned=True).odds_ratios()["odds_ratio"]
+    assert_allclose(by_level, [7.719547, 51.163142, 4.000705, 16.765432], rtol=1e-6)

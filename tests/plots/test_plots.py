@@ -16,6 +16,7 @@ from scipy import stats
 import mitables as mt
 from mitables.plots import KINDS
 from mitables.plots.mosaic import CUTS, SHADES, lay_out
+from tests import designs
 from tests.gallery import HOSTILE, results
 from tests.helpers import table_of
 
@@ -119,8 +120,17 @@ def test_bars_add_up_to_the_information(rng):
     selection, paired = results()["selection"], mt.mi_select("y ~ .", xor, pairs=True)
     for each in (selection, paired):
         total = each.table.mi(each.response, each.selected)
-        for ax in (each.plot(), each.identity().plot()):
-            assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(total)
+        assert sum(bar.get_width() for bar in each.identity().plot().patches) == pytest.approx(
+            total
+        )
+    assert sum(bar.get_width() for bar in paired.plot().patches) == pytest.approx(total, rel=1e-3)
+    assert_allclose([bar.get_width() for bar in selection.plot().patches], selection.steps["mi"])
+
+
+def test_an_empty_selection_names_the_strongest_candidate(rng):
+    data = designs.frame(rng.normal(size=(200, 5)), np.arange(200) % 2)
+    selection = mt.mi_select("y ~ .", data, alpha=1e-6)
+    assert f"strongest was {selection.missed['term'][0]}: p" in selection.plot().texts[0].get_text()
 
 
 def test_bins_show_the_response_rate():

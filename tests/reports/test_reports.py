@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 
 import mitables as mt
 from mitables.escaping import latex, markdown
+from mitables.reports.conclusions import conclusion
 from tests.gallery import HOSTILE, results
 from tests.helpers import as_cases
 
@@ -185,3 +186,11 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     for action in (table.plot, lambda: mt.report(table, path=tmp_path / "report.html")):
         with pytest.raises(mt.MitablesError, match=r"mitables\[plot\]"):
             action()
+
+
+def test_a_selection_states_its_error_rate_or_its_nearest_miss(titanic, ucb):
+    assert "any false feature is 0.05" in conclusion(mt.mi_select("Survived ~ .", titanic))
+    by_share = mt.mi_select("Survived ~ .", titanic, error="fdr", alpha=0.2)
+    assert "share of false features is 0.2" in conclusion(by_share)
+    empty = mt.mi_select("Admit ~ Gender | Dept", ucb, alpha=1e-9)
+    assert "strongest candidate was Gender" in conclusion(empty)

@@ -72,7 +72,7 @@ def test_the_two_cycles_on_the_simulated_study():
     assert {name: twins for name, twins in selection.alternatives.items() if twins} == {
         "snp001": ["snp002"]
     }
-    assert "over 207 candidates" in str(selection.summary())
+    assert "among 207 candidates" in str(selection.summary())
     assert selection.steps.cycle.nunique() > 2
     assert "snp001[T.> 7.5]" in selection.fit().separation
     shuffled = mt.mi_select("depressed ~ .", study[::-1], clusters=5)

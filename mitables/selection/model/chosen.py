@@ -1,5 +1,6 @@
 """What a selection hands to its model."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from mitables.data.source import Freq
@@ -13,3 +14,5 @@ class Chosen:
     na: str
     freq: Freq
     seed: int
+    pairs: tuple[frozenset[Hashable], ...]  # the features that could only enter together
+    shows_progress: bool

@@ -7,6 +7,7 @@ from mitables.data.frames import take
 from mitables.design.design import Design, Rows
 from mitables.errors import check_probability
 from mitables.models.call import Call
+from mitables.models.conditional.fit import ConditionalFit, fit_conditional
 from mitables.models.logit.fit import LogitFit
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.logit.read import fit_logit
@@ -21,13 +22,19 @@ from mitables.selection.model.trial import Layout
 from mitables.selection.problem import RESPONSE
 
 
-def fit_model(chosen: Chosen, request: Request) -> LogitFit | OrdinalFit:
+def fit_model(chosen: Chosen, request: Request) -> LogitFit | OrdinalFit | ConditionalFit:
     check_probability("alpha", request.alpha)
-    with Progress(enabled=True) as progress:
+    with Progress(chosen.shows_progress) as progress:
         cases, layout = find_model(chosen, request, progress)
     sample = _sample(cases, layout)
+    call = _call(chosen, sample)
+    if chosen.kept.matched is not None:
+        assert cases.strata is not None
+        strata = cases.strata[cases.pattern_of_row]
+        given = chosen.kept.variables[chosen.kept.matched].code
+        return fit_conditional(call, sample, strata, given, after_selection=True)
     fit = fit_logit if layout.family is LogitLikelihood else fit_ologit
-    return fit(_call(chosen, sample), sample, after_selection=True)
+    return fit(call, sample, after_selection=True)
 
 
 def _sample(cases: Cases, layout: Layout) -> Sample:
@@ -41,7 +48,14 @@ def _sample(cases: Cases, layout: Layout) -> Sample:
     features = dict.fromkeys(part.feature for part in parts)
     inputs = {each.variable.name: take(each.column, cases.pattern_of_row) for each in features}
     return Sample(
-        cases.response, design, rows, cases.weights, cases.origin, cases.labels, inputs=inputs
+        cases.response,
+        design,
+        rows,
+        cases.weights,
+        cases.origin,
+        cases.labels,
+        survey=cases.survey,
+        inputs=inputs,
     )
 
 
@@ -53,6 +67,8 @@ def _call(chosen: Chosen, sample: Sample) -> Call:
     options["na"] = chosen.na
     if chosen.freq is not None:
         options["freq"] = chosen.freq
+    if sample.survey is not None:
+        options["survey"] = sample.survey.design
     # Rows that were dropped for columns that the model leaves out must be dropped again.
     others = [name for name in sample.origin.incomplete if name not in chosen.kept.cells.names]
     data = f"data.dropna(subset={others!r})" if others else "data"

@@ -20,6 +20,7 @@ from mitables.kernels.jit import Array
 
 FEWEST_CASES = 10  # in a step, at a level of a scale, or for a column of a spline
 SPLINE_DFS = (2, 3, 4, 6, 9, 13)  # each about half as rich again as the last
+MOST_PLAIN_LABELS = 5  # so few are easier to read as levels than as a spline
 LEAST_SKEW = 1.0  # the usual mark of a distribution that is highly skewed
 
 
@@ -160,6 +161,11 @@ class Form:
     def key(self) -> tuple[str, tuple[float, ...]]:
         return self.main.label, self.cuts
 
+    @property
+    def columns(self) -> Array:
+        """[column, pattern]."""
+        return np.vstack([part.columns for part in self.parts])
+
     def at(self, places: Array) -> Array:
         return np.vstack([part.at(places) for part in self.parts])
 
@@ -189,6 +195,8 @@ def splines(feature: Feature, states_knots: bool) -> list[Form]:
     The knots must be stated if a formula would learn them from other rows than these.
     """
     line, known = feature.simplest.main, feature.known
+    if feature.is_scored and known.size <= MOST_PLAIN_LABELS and feature.levels is not None:
+        return []
     totals = feature.totals[: known.size]
     forms = []
     for df in SPLINE_DFS:

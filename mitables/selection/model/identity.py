@@ -1,10 +1,11 @@
 """The identity of a selection: from its table, or from nested logits once its strata run out."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 
 from mitables.association.identity import ORDERS, Identity, Part, identity_of, parts_of_step
-from mitables.errors import check_choice, check_probability
+from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.independence import MITest
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import serial_blas
@@ -12,7 +13,7 @@ from mitables.models.maximum import Maximum
 from mitables.progress import Progress
 from mitables.selection.model.chosen import Chosen
 from mitables.selection.model.search import Found, Request, find_model
-from mitables.selection.model.trial import Term, matrix_of
+from mitables.selection.model.trial import Term, matrix_of, maximum_of
 from mitables.tables.cells import Cells
 
 EVENTS_PER_CELL = 5  # on average, outside the commonest class: the usual rule for a table
@@ -23,25 +24,31 @@ OTHER_FORMS = 20  # so that all the forms but the simplest add little to a test'
 def selection_identity(chosen: Chosen, order: str, alpha: float) -> Identity:
     check_choice("order", order, ORDERS)
     check_probability("alpha", alpha)
-    cells = chosen.kept.cells
-    if _has_strata(cells):
+    if chosen.kept.survey is not None:
+        raise MitablesError(
+            "identity() takes its cases as independent, so it cannot honour survey=. For tests of "
+            "the selected features that do, use fit().term_tests()."
+        )
+    cells, matched = chosen.kept.cells, chosen.kept.matched
+    if matched is None and _has_strata(cells):
         identity = identity_of(cells, True, chosen.held, order, alpha, chosen.seed)
         return replace(identity, after_selection=True)
-    with Progress(enabled=True) as progress:
+    with Progress(chosen.shows_progress) as progress:
         found = find_model(chosen, Request(True, alpha, False), progress)
-        places = list(range(chosen.held, len(found.cases.features)))
+        features = found.cases.features
+        places = [place for place, feature in enumerate(features) if not feature.is_held]
         if order == "rearranged":
             crossed = {place for places in found.layout.crossings for place in places}
             places.sort(key=lambda place: place not in crossed)
-        parts = tuple(_nested(found, chosen.held, places, alpha, progress))
-    names = cells.names[1:]
+        held = cells.names[1 : 1 + chosen.held]
+        parts = tuple(_nested(found, held, places, alpha, progress))
     return Identity(
         cells.names[0],
         found.cases.n,
         alpha,
         found.cases.origin,
-        tuple(names[place] for place in places),
-        names[: chosen.held],
+        tuple(features[place].variable.name for place in places),
+        held,
         parts,
         after_selection=True,
         from_logits=True,
@@ -59,12 +66,13 @@ def _has_strata(cells: Cells) -> bool:
 
 @serial_blas
 def _nested(
-    found: Found, held: int, places: list[int], alpha: float, progress: Progress
+    found: Found, held: tuple[Hashable, ...], places: list[int], alpha: float, progress: Progress
 ) -> list[Part]:
     """A feature's Par is its main effect, and its Int is its interactions with those before."""
     cases, layout = found
     names = [feature.variable.name for feature in cases.features]
-    given = list(range(held))
+    given = [place for place, feature in enumerate(cases.features) if feature.is_held]
+    earlier = held
     chain = _Chain(found, [term for term in layout.terms if set(term.places) <= set(given)])
     parts = []
     progress.start("Fitting nested logits", len(places))
@@ -80,11 +88,11 @@ def _nested(
         if crossed:
             log_choices = sum(layout.crossings[term.places].log_choices for term in crossed)
             interaction = chain.add(crossed, log_choices, f"{names[place]} has no interaction")
-        earlier = tuple(names[each] for each in given)
         parts += parts_of_step(
             names[place], cases.response.name, earlier, interaction, partial, alpha
         )
         given.append(place)
+        earlier = (*earlier, names[place])
         progress.advance(1)
     return parts
 
@@ -108,6 +116,4 @@ class _Chain:
         return MITest(null, deviance, df, log_pvalue, self._cases.n, "chi2")
 
     def _fit(self, near: Maximum | None) -> Maximum:
-        counts = self._cases.counts
-        matrix = matrix_of(self._terms, len(counts))
-        return Maximum.of(matrix, counts, family=self._family, near=near)
+        return maximum_of(matrix_of(self._terms, self._cases), self._cases, self._family, near)

@@ -10,9 +10,11 @@ import numpy as np
 
 from mitables.design.design import Places
 from mitables.inference.tails import chi2_log_tail
+from mitables.models.sample import MOST_COEFFICIENTS as MOST_IN_A_MODEL
 from mitables.progress import Progress
 from mitables.selection.model.cases import Cases
-from mitables.selection.model.trial import Crossing, Layout, Term, Trial
+from mitables.selection.model.sampled import share_left
+from mitables.selection.model.trial import Crossing, Layout, Term, Trial, matrix_of, maximum_of
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of features in a term
 SCORES_SHARE = 2 / 3  # of a term's level, where it can also be crossed in full
@@ -72,10 +74,14 @@ class _Search:
                 continue
             crossing, own = layout.crossings[places], trial.columns_of(places)
             df = int(trial.maximum.estimable[own].sum()) * trial.quadratic.lanes
-            if self._margin(trial.quadratic.loss_without(own), df, crossing) < 0:
+            is_plain = self._cases.survey is None
+            if is_plain and self._margin(trial.quadratic.loss_without(own), df, crossing) < 0:
                 continue
             smaller = trial.refitted(layout.without(places))
-            if smaller and self._margin(smaller.deviance - trial.deviance, df, crossing) >= 0:
+            if smaller is None:
+                continue
+            loss = (smaller.deviance - trial.deviance) * share_left(smaller, trial.matrix.T[own])
+            if self._margin(loss, df, crossing) >= 0:
                 self.trial = smaller
 
     def _offers(self, order: int) -> Iterator[_Offer]:
@@ -133,7 +139,8 @@ class _Search:
         width = terms[-1].width
         rank = trial.maximum.rank + sum(term.width for term in terms) * quadratic.lanes
         df = width * quadratic.lanes
-        if df > MOST_COEFFICIENTS or rank * EVENTS_PER_COEFFICIENT > self._cases.events:
+        is_large = df > MOST_COEFFICIENTS or rank * EVENTS_PER_COEFFICIENT > self._cases.events
+        if is_large and (offer.places not in self._cases.pairs or rank > MOST_IN_A_MODEL):
             return math.inf
         block = np.vstack([term.block(len(trial.matrix)) for term in terms])
         slope = quadratic.of_columns(block)
@@ -151,16 +158,27 @@ class _Search:
         smaller = self.trial if is_present else self.trial.refitted(null)
         if smaller is None:
             return None
-        score = smaller.maximum.score_test(
-            layout.crossed(offer.places).block(len(smaller.matrix)).T
-        )
-        if self._margin(score.statistic, score.df, offer.crossing) >= 0:
+        added = matrix_of([layout.crossed(offer.places)], self._cases)
+        score, share = smaller.maximum.score_test(added), share_left(smaller, added.T)
+        if self._margin(share * score.statistic, score.df, offer.crossing) >= 0:
             return None
         larger = smaller.refitted(layout)
-        if larger is None or larger.separates_more_than(self.trial):
+        if larger is None:
             return None
         gain = smaller.deviance - larger.deviance
-        return larger if self._margin(gain, score.df, offer.crossing) < 0 else None
+        if larger.separates_more_than(self.trial) and not self._is_essential(offer.places, gain):
+            return None
+        return larger if self._margin(share * gain, score.df, offer.crossing) < 0 else None
+
+    def _is_essential(self, places: Places, gain: float) -> bool:
+        """Whether its features tell more through the term than the model has of them without it."""
+        if places in self._cases.pairs:
+            return True
+        trial = self.trial
+        others = [term for term in trial.layout.terms if set(places).isdisjoint(term.places)]
+        matrix = matrix_of(others, self._cases)
+        without = maximum_of(matrix, self._cases, trial.layout.family, None)
+        return gain > without.deviance - trial.deviance
 
     def _margin(self, statistic: float, df: int, crossing: Crossing) -> float:
         return float(chi2_log_tail(statistic, df)) + crossing.log_choices - self._log_alpha

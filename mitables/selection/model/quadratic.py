@@ -34,7 +34,7 @@ class Slope:
     def given(self, basis: Array) -> "Slope":
         """With these combinations fitted."""
         size = self.score.size
-        root = self.along(basis)._inverse_root
+        root = self.along(basis).inverse_root
         cross = root.T @ np.tensordot(basis, self.information, (1, 0)).reshape(-1, size)
         score = (root.T @ (basis @ self.score).ravel()) @ cross
         return Slope(
@@ -45,11 +45,11 @@ class Slope:
     @property
     def test(self) -> ScoreTest:
         """The fall in deviance that fitting the columns promises."""
-        scores = self.score.ravel() @ self._inverse_root
+        scores = self.score.ravel() @ self.inverse_root
         return ScoreTest(float(scores @ scores), scores.size)
 
     @cached_property
-    def _inverse_root(self) -> Array:
+    def inverse_root(self) -> Array:
         size = self.score.size
         variances, directions = np.linalg.eigh(self.information.reshape(size, size))
         usable = variances > NEGLIGIBLE + 100 * RIDGE * variances.max(initial=0)
@@ -64,12 +64,14 @@ class Quadratic:
         self._matrix = matrix
         self._trials = likelihood.trials
         coefficients = np.nan_to_num(maximum.coefficients)
+        self._ridits: Array | None = None
         if isinstance(likelihood, LogitLikelihood):
             self._shares = fitted[:, 1:]
             self._residuals = likelihood.counts[:, 1:] - self._trials[:, None] * self._shares
             self._own = self._trials[:, None] * self._shares * (1 - self._shares)
         else:
             ridits = 2 * np.cumsum(fitted, axis=1) - fitted - 1
+            self._ridits = ridits
             self._shares = np.zeros((len(fitted), 1))
             self._residuals = (likelihood.counts * ridits).sum(axis=1, keepdims=True)
             self._own = (self._trials * (fitted * ridits**2).sum(axis=1))[:, None]
@@ -88,6 +90,29 @@ class Quadratic:
 
     def of_columns(self, block: Array) -> Slope:
         """Of adding these columns [column, pattern]."""
+        return self._projected(block)[0]
+
+    def case_scores(self, block: Array, patterns: Array, classes: Array) -> Array:
+        """[row, direction]: what one case of each row says of adding these columns.
+
+        Over independent cases, the directions' totals would be uncorrelated and of variance 1.
+        """
+        if self._ridits is None:
+            residuals = (classes[:, None] == 1 + np.arange(self.lanes)) - self._shares[patterns]
+        else:
+            residuals = self._ridits[patterns, classes][:, None]
+        slope, regression = self._projected(block)
+        root = slope.inverse_root
+        new = root.reshape(len(block), self.lanes, root.shape[1])
+        old = (regression @ root).reshape(self.lanes, self._matrix.shape[1], root.shape[1])
+        scores = np.zeros((patterns.size, root.shape[1]))
+        for lane in range(self.lanes):
+            left = block.T @ new[:, lane] - self._matrix @ old[lane]
+            scores += residuals[:, lane, None] * left[patterns]
+        return scores
+
+    def _projected(self, block: Array) -> tuple[Slope, Array]:
+        """The columns' slope, and the regression of their scores on the fitted ones."""
         width, lanes = len(block), self.lanes
         own = np.empty((width, lanes, width, lanes))
         cross = np.empty((width, lanes, lanes, self._matrix.shape[1]))
@@ -96,8 +121,9 @@ class Quadratic:
             own[..., lane] = (weighted @ block.T).reshape(width, lanes, width)
             cross[:, :, lane] = (weighted @ self._matrix).reshape(width, lanes, -1)
         flat = cross.reshape(width * lanes, -1)
-        explained = flat @ self._factor.solve(flat.T)
-        return Slope(block @ self._residuals, own - explained.reshape(own.shape))
+        regression = self._factor.solve(flat.T)
+        explained = (flat @ regression).reshape(own.shape)
+        return Slope(block @ self._residuals, own - explained), regression
 
     def of_cells(self, cells: Array, replaced: Array, effects: Array) -> Slope:
         """Of an indicator for each cell, in place of the `replaced` columns.

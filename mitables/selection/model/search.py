@@ -5,6 +5,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from mitables.kernels.jit import serial_blas
+from mitables.models.conditional.likelihood import ConditionalLikelihood
 from mitables.models.likelihood import Likelihood
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.ordinal.likelihood import CumulativeLikelihood
@@ -14,6 +15,7 @@ from mitables.selection.kept import Kept
 from mitables.selection.model.cases import Cases
 from mitables.selection.model.chosen import Chosen
 from mitables.selection.model.interactions import with_interactions
+from mitables.selection.model.sampled import design_effect
 from mitables.selection.model.shapes import Shapes
 from mitables.selection.model.trial import Layout, Trial
 
@@ -45,28 +47,37 @@ def find_model(chosen: Chosen, request: Request, progress: Progress) -> Found:
 def _search(chosen: Chosen, request: Request, progress: Progress) -> Found:
     cases = Cases.of(chosen, request.binned)
     forms = tuple(feature.simplest for feature in cases.features)
-    families = [LogitLikelihood] if request.binned else _families(chosen, cases)
-    layouts = [Layout(family, forms) for family in families]
+    layouts = [Layout(family, forms) for family in _families(chosen, cases, request.binned)]
     affordable = [layout for layout in layouts if _coefficients(layout, cases) <= MOST_COEFFICIENTS]
-    if not affordable:  # its fit will say which term is too large
+    if not (affordable and forms and cases.events):  # its fit will say what is wrong, if anything
         return Found(cases, layouts[0])
     for form in forms:
         form.main.learn()  # which refuses infinite values
     fits = {}
     for layout in affordable:
-        start = Trial.of(layout, cases.counts)
+        start = Trial.of(layout, cases)
         shapes = Shapes(cases, start.quadratic.lanes)
         fits[shapes.chosen(start, progress)] = shapes
-    trial = min(fits, key=lambda each: each.deviance + math.log(cases.n) * each.maximum.rank)
+    trial = _least_bic(list(fits), cases)
     if request.interactions:
         trial = fits[trial].simplified(with_interactions(trial, cases, request.alpha, progress))
     return Found(cases, trial.layout)
 
 
-def _families(chosen: Chosen, cases: Cases) -> list[type[Likelihood]]:
+def _least_bic(trials: list[Trial], cases: Cases) -> Trial:
+    price = math.log(cases.n)
+    if cases.survey is not None and len(trials) > 1:
+        null = Trial.of(Layout(LogitLikelihood, ()), cases)
+        price *= max(design_effect(null, trial.matrix.T) for trial in trials)
+    return min(trials, key=lambda trial: trial.deviance + price * trial.maximum.rank)
+
+
+def _families(chosen: Chosen, cases: Cases, binned: bool) -> list[type[Likelihood]]:
     """A few plain numbers may be in order, or may be mere codes for classes."""
     scale = cases.response.scale
-    if scale.size < 3 or not chosen.kept.is_ordered:
+    if cases.strata is not None:
+        return [ConditionalLikelihood]
+    if binned or scale.size < 3 or not chosen.kept.is_ordered:
         return [LogitLikelihood]
     if scale.numeric or (scale.implied and scale.labels_are_numbers):
         return [CumulativeLikelihood, LogitLikelihood]

@@ -1,6 +1,7 @@
 """Give each number the form that has the least penalised deviance, given the other terms."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from mitables.selection.model.cases import Cases
 from mitables.selection.model.cuts import Grid, best_cuts
 from mitables.selection.model.forms import Feature, Form
 from mitables.selection.model.quadratic import Slope
+from mitables.selection.model.sampled import design_effect, share_left
 from mitables.selection.model.trial import Trial
 
 AIC = 2.0
@@ -76,6 +78,9 @@ class _Shaper:
         own, quadratic = trial.columns_of((place,)), trial.quadratic
         table = np.vstack([part.table[:, self._grid.middles] for part in present.parts])
         slope = quadratic.of_cells(self._cells, own, table.T @ quadratic.coefficients[own])
+        if trial.cases.survey is not None:
+            effect = max(design_effect(trial, form.columns) for form in self._bases)
+            slope = replace(slope, score=slope.score / math.sqrt(effect))
         worth = {form: self._worth(form, slope) for form in self._bases}
         best = max(worth, key=worth.__getitem__)
         worth |= {form: self._worth(form, slope) for form in self._stepped(slope, best)}
@@ -87,11 +92,10 @@ class _Shaper:
             if other is None:
                 continue
             # A pure step is a finding, and Firth's penalty gives a logit its estimate.
-            may_separate = bool(form.cuts) and trial.layout.family is LogitLikelihood
-            gain = trial.deviance - other.deviance
-            if gain > self._price(form) - self._price(present) and (
-                may_separate or not other.separates_more_than(trial)
-            ):
+            has_penalty = trial.layout.family is LogitLikelihood and trial.cases.survey is None
+            if other.separates_more_than(trial) and not (form.cuts and has_penalty):
+                continue
+            if _gain(trial, other, place) > self._price(form) - self._price(present):
                 return other
         return trial
 
@@ -100,7 +104,7 @@ class _Shaper:
         other = None if present is line else trial.refitted(trial.layout.with_form(place, line))
         if other is None or other.separates_more_than(trial):
             return trial
-        return other if other.deviance - trial.deviance < self._price(present) else trial
+        return other if _gain(other, trial, place) < self._price(present) else trial
 
     def _stepped(self, slope: Slope, curve: Form) -> list[Form]:
         """The best steps alone, and the best jumps in the best curve."""
@@ -137,3 +141,11 @@ class _Shaper:
         columns = columns - columns.mean(axis=1, keepdims=True)
         reach = np.abs(columns).max(axis=1, keepdims=True)
         return columns / np.where(reach > 0, reach, 1)
+
+
+def _gain(before: Trial, after: Trial, place: int) -> float:
+    """The fall in deviance from one feature's new form, as far as any design bears it out."""
+    gain = before.deviance - after.deviance
+    if before.cases.survey is None:
+        return gain
+    return gain * share_left(before, after.layout.forms[place].columns)

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from mitables.design.design import Places, products
 from mitables.kernels.jit import Array
+from mitables.models.conditional.likelihood import ConditionalLikelihood
 from mitables.models.likelihood import Likelihood
-from mitables.models.maximum import Maximum
+from mitables.models.maximum import Family, Maximum
 from mitables.models.newton import ConvergenceError
+from mitables.selection.model.cases import Cases
 from mitables.selection.model.forms import Form, Part
+from mitables.selection.model.matched import ConditionalQuadratic
 from mitables.selection.model.quadratic import Quadratic
 
 
@@ -63,26 +66,37 @@ class Layout:
         return replace(self, crossings={p: c for p, c in self.crossings.items() if p != places})
 
 
-def matrix_of(terms: Sequence[Term], patterns: int) -> Array:
+def matrix_of(terms: Sequence[Term], cases: Cases) -> Array:
     """[pattern, column]."""
-    return np.ascontiguousarray(np.vstack([term.block(patterns) for term in terms]).T)
+    block = np.vstack([term.block(len(cases.counts)) for term in terms])
+    return np.ascontiguousarray(cases.within_strata(block.T))
+
+
+def maximum_of(
+    matrix: Array, cases: Cases, likelihood: type[Likelihood], near: Maximum | None
+) -> Maximum:
+    family: Family = likelihood
+    if likelihood is ConditionalLikelihood:
+        family = partial(ConditionalLikelihood, starts=cases.starts)
+    return Maximum.of(matrix, cases.counts, family=family, near=near)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    cases: Cases
     layout: Layout
     matrix: Array
     maximum: Maximum
 
     @classmethod
-    def of(cls, layout: Layout, counts: Array, near: Maximum | None = None) -> "Trial":
-        matrix = matrix_of(layout.terms, len(counts))
-        return cls(layout, matrix, Maximum.of(matrix, counts, family=layout.family, near=near))
+    def of(cls, layout: Layout, cases: Cases, near: Maximum | None = None) -> "Trial":
+        matrix = matrix_of(layout.terms, cases)
+        return cls(cases, layout, matrix, maximum_of(matrix, cases, layout.family, near))
 
     def refitted(self, layout: Layout) -> "Trial | None":
         """Another layout's fit, if it can be found."""
         try:
-            return self.of(layout, self.maximum.point.likelihood.counts, self.maximum)
+            return self.of(layout, self.cases, self.maximum)
         except ConvergenceError:
             return None
 
@@ -91,7 +105,9 @@ class Trial:
         return self.maximum.deviance
 
     @cached_property
-    def quadratic(self) -> Quadratic:
+    def quadratic(self) -> Quadratic | ConditionalQuadratic:
+        if self.layout.family is ConditionalLikelihood:
+            return ConditionalQuadratic(self.matrix, self.maximum)
         return Quadratic(self.matrix, self.maximum)
 
     def columns_of(self, places: Places) -> Array:

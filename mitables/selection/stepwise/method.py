@@ -47,7 +47,7 @@ class Stepwise:
             log_level = math.log(levels.alpha) - log_pair_count(problem)
             while search.room > 1 and admit_a_pair(search, nominated, log_level):
                 search.run()
-        return outcome_of(search, f"{description}; {whole}")
+        return replace(outcome_of(search, f"{description}; {whole}"), guarantee=str(whole))
 
 
 def _matched(problem: Problem) -> Problem:

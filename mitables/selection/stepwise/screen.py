@@ -34,7 +34,7 @@ class Screened:
         self.columns, self.shapes = columns, shapes
         self.place = {column: j for j, column in enumerate(columns.tolist())}
         self.starts = np.cumsum([0, *(each.scale.size for each in shapes)])
-        self.lines = np.concatenate([each.line for each in shapes])
+        self.lines = np.concatenate([np.empty(0), *(each.line for each in shapes)])
         self.is_grid = np.array([each.is_grid for each in shapes])
         self.log_costs = np.array([each.log_costs for each in shapes])
 

@@ -69,6 +69,8 @@ class Search:
 
     def run(self) -> None:
         """Until a thorough pass admits nothing, and every member stands."""
+        if not self._columns.shapes:
+            return
         while self._grow(thorough=False) or self._grow(thorough=True) or self._prune():
             pass
 

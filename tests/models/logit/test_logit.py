@@ -168,14 +168,15 @@ def test_the_printed_call_fits_the_same_model(mixed, options):
     model = mt.mi_select("y ~ . | a + b", data, **options).fit()
     again = refit(pickle.loads(pickle.dumps(model)), data)
     assert "C(b)" in model.call
-    assert again.terms == model.terms == [("a",), ("b",), (" odd 'name'-1",)]
+    assert again.terms == model.terms
+    assert [t for t in model.terms if len(t) == 1] == [("a",), ("b",), (" odd 'name'-1",)]
     assert_frame_equal(again.tidy(), model.tidy())
     rows = data.dropna()
     assert_frame_equal(again.predict(rows), model.predict(rows))
 
 
 def test_predictions_replay_the_bins(mixed):
-    model = mt.mi_select("y ~ x", mixed).fit()
+    model = mt.mi_select("y ~ x", mixed).fit(binned=True)
     binned = mt.discretize("y ~ x", mixed).transform(mixed)
     assert_allclose(model.predict(mixed)[1], binned.groupby("x", observed=True).y.transform("mean"))
     assert_frame_equal(model.predict(binned), model.predict(mixed))
@@ -208,7 +209,7 @@ def test_a_three_way_interaction_brings_its_margins(rng):
         ("y ~ a", {"y": 1}, "one class"),
         ("y ~ x", {"x": [np.inf, *range(599)]}, "infinite"),
         ("y ~ C(x) * a * C(b)", {}, "too large"),
-        ("y ~ a | b", {}, r"no \| part"),
+        ("z ~ a | b", {}, "binary response"),
         ("y ~ 0", {}, "no terms"),
     ],
 )

@@ -170,3 +170,35 @@ def test_a_fit_survives_a_pickle(rng):
     data = study(x**2 - 1, x=x)
     model = fitted(data)
     assert_allclose(pickle.loads(pickle.dumps(model)).predict(data), model.predict(data))
+
+
+@pytest.mark.parametrize(("n", "levels"), [(32, 2), (400, 2), (800, 4)])
+def test_an_exact_xor_keeps_its_interaction(n, levels):
+    a, b = np.arange(n) % levels, np.arange(n) // levels % levels
+    data = pd.DataFrame({"a": a, "b": b, "y": (a + b) % levels}).map("v{}".format)
+    model = fitted(data, pairs=True)
+    assert len(model.terms[-1]) == 2
+    assert model.firth
+    assert model.accuracy == 1
+
+
+def test_an_exact_xor_needs_no_pair_to_keep_its_interaction(rng):
+    data = pd.DataFrame(rng.random((400, 2)) < 0.5, columns=["a", "b"]).eval("y = a != b")
+    assert fitted(data.assign(c=1), "y ~ c | a + b").accuracy == 1
+
+
+def test_an_xor_of_numbers_keeps_its_interaction(rng):
+    data = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"]).eval("y = a * b > 0")
+    assert mt.mi_select("y ~ .", data, pairs=True).fit().accuracy > 0.9
+
+
+@pytest.mark.parametrize("progress", [False, True])
+def test_a_bar_shows_only_if_the_selection_allowed_one(rng, monkeypatch, capsys, progress):
+    x = rng.normal(size=(600, 7))
+    data = study(x.sum(axis=1), **dict(zip("abcdefg", x.T, strict=True)))
+    selection = mt.mi_select("y ~ .", data, progress=progress)
+    monkeypatch.setattr("mitables.progress.PATIENCE", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    for method in (selection.fit, selection.identity):
+        method()
+        assert bool(capsys.readouterr().err) == progress
