@@ -25,6 +25,7 @@ def tidy_results():
         "table": mt.xtabs("Freq ~ .", titanic),
         "test": mt.mi_test("Admit ~ Gender | Dept", ucb),
         "two_step": mt.two_step_test("Admit ~ Gender | Dept", ucb),
+        "association": mt.association("Admit ~ Gender | Dept", ucb),
         "power": mt.mi_power("cured ~ arm", shares, power=0.8),
         "loglinear": mt.loglin("~ .^2", titanic, structural_zeros=crew, method="chi2"),
         "selection": selection,

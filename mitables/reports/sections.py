@@ -147,7 +147,9 @@ def _cases(result: Any) -> tuple[float, Origin]:
             return result.n, cells_of(result).origin
         case LoglinearFit():
             return result.n, result._problem.cells.origin
-        case Selection() | TwoStepTest():
+        case Selection():
+            return result.n, result._kept.cells.origin
+        case TwoStepTest():
             return _cases(result.table)
         case RegressionFit():
             return result.n, result._sample.origin

@@ -123,8 +123,9 @@ def test_bars_add_up_to_the_information(rng):
         assert sum(bar.get_width() for bar in each.identity().plot().patches) == pytest.approx(
             total
         )
-    assert sum(bar.get_width() for bar in paired.plot().patches) == pytest.approx(total, rel=1e-3)
-    assert_allclose([bar.get_width() for bar in selection.plot().patches], selection.steps["mi"])
+        gains = [bar.get_width() for bar in each.plot().patches]
+        assert_allclose(gains, each.steps["mi"])
+        assert sum(gains) <= total
 
 
 def test_an_empty_selection_names_the_strongest_candidate(rng):

@@ -38,8 +38,7 @@ def test_false_features_are_rare(rng, name):
 def test_straight_effects_stay_lines(rng):
     models = [fitted(sets_of_three(rng, np.add, 200)) for _ in range(30)]
     assert plausible_rate(sum(len(model.terms) > 2 for model in models), 30, 0, 0.05)
-    # AIC takes a needless curve for each of two numbers about one time in four.
-    assert plausible_rate(sum(len(model.params) == 2 for model in models), 30, 0.5, 1)
+    assert plausible_rate(sum(len(model.params) == 2 for model in models), 30, 0.9, 1)
 
 
 def test_a_bend_and_a_product_are_found_within_sets(rng):

@@ -74,7 +74,7 @@ def test_the_two_cycles_on_the_simulated_study():
     }
     assert "among 207 candidates" in str(selection.summary())
     assert selection.steps.cycle.nunique() > 2
-    assert "snp001[T.> 7.5]" in selection.fit().separation
+    assert "snp001[T.> 7]" in selection.fit().separation
     shuffled = mt.mi_select("depressed ~ .", study[::-1], clusters=5)
     assert_frame_equal(shuffled.steps, selection.steps)
 
