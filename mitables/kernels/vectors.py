@@ -49,8 +49,8 @@ def add_lanes(_context: Any, sums: Any, place: Any, values: Any, row: Any) -> An
 
 
 @intrinsic
-def add_pair(_context: Any, sums: Any, place: Any, values: Any, row: Any) -> Any:
-    return types.void(sums, types.int64, values, types.int64), _vector_addition(ir.DoubleType(), 2)
+def add_four_numbers(_context: Any, sums: Any, place: Any, values: Any, row: Any) -> Any:
+    return types.void(sums, types.int64, values, types.int64), _vector_addition(ir.DoubleType(), 4)
 
 
 @intrinsic

@@ -75,7 +75,7 @@ class Booster:
                 right,
                 nodes,
             )
-            if gain <= (LEAST_GAIN * variance * total if leaves else 0):
+            if gain <= (LEAST_GAIN * total if leaves else 0):
                 failures += 1
                 continue
             sums = np.bincount(nodes, weights * residuals, trees.FORKS + 1)
