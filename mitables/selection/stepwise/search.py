@@ -24,6 +24,7 @@ from mitables.selection.stepwise.thresholds import Thresholds
 
 FIRST_ROOM = 4  # then the members may treble on a pass: more would outrun their model
 RUNNERS_UP = 24  # tested on a thorough pass though not hopeful, since the screen can understate
+REPORTED = 12  # of those, the best are calibrated though they fail, for the summary
 RESHAPING = 0.05  # the level, over the number of members, at which one gets a richer shape
 MOST_DELETIONS = 2  # of one column, so that the search must end
 
@@ -144,10 +145,12 @@ class Search:
         """The strongest offers in turn, each of which passes given those before it."""
         scores, room = Scores(self.model, offers), self.room
         plain = scores.plain()
+        ranked = sorted(range(len(offers)), key=lambda place: plain[place].rank)
         places = [
             place
-            for place, each in enumerate(plain)
-            if each.df and (thorough or each.log_paid < self._log_level(each.offer.column, room))
+            for rank, place in enumerate(ranked)
+            if plain[place].log_paid < self._log_level(offers[place].column, room)
+            or (thorough and rank < REPORTED and plain[place].df)
         ]
         tested = dict(zip(places, scores.calibrated(places), strict=True)) if places else {}
         winners: dict[int, Evidence] = {}
