@@ -43,9 +43,11 @@ class Effects(Captioned[Caption]):
         )
 
     def __repr__(self) -> str:
-        """The notes say what was averaged or could not be estimated, so they stay in sight."""
-        return "\n".join([repr(self.tidy()), *map(wrapped, self._caption.notes)])
+        """The title says of which outcome, and the notes what was averaged: keep them in sight."""
+        caption = self._caption
+        return "\n".join([wrapped(caption.title), repr(self.tidy()), *map(wrapped, caption.notes)])
 
     def _repr_html_(self) -> str:
+        title = render(self._caption.title, "html")
         notes = (render(note, "html") for note in self._caption.notes)
-        return "\n".join([self.tidy()._repr_html_() or "", *notes])
+        return "\n".join([title, self.tidy()._repr_html_() or "", *notes])

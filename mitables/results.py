@@ -72,6 +72,11 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         if "survey" not in parameters and kwargs.pop("survey", None) is not None:
             raise survey_refusal(function.__name__)
+        if "weights" in kwargs and "freq" in parameters:
+            raise MitablesError(
+                f"{function.__name__} has no weights=. Name a column of counts of cases as freq=. "
+                "Sampling weights are not counts: they go in survey=mt.Survey(weights=...)."
+            )
         result = function(*args, **kwargs)
         seed: Any = kwargs.get("seed", default_seed)
         owner = "mt"

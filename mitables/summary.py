@@ -83,7 +83,7 @@ class Grid:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, title: str = "", most: int = MOST_ROWS) -> "Grid":
-        shown = frame.head(most)
+        shown = frame if len(frame) == most + 1 else frame.head(most)  # a footnote is a line too
         columns = [_format_column(str(name), column.tolist()) for name, column in shown.items()]
         return cls(
             title,

@@ -80,3 +80,17 @@ def test_what_rests_on_tests_or_on_resampling_refuses(rows, name, options):
 def test_power_takes_the_weights_as_a_population(rows):
     powers = [mt.mi_power("y ~ a", rows.assign(w=rows.w / k), n=900, freq="w") for k in (1, 1e6)]
     assert 0.05 < powers[0].power == pytest.approx(powers[1].power)
+
+
+def test_amounts_give_a_logit_no_standardized_residuals():
+    rows = pd.DataFrame({"y": [0, 1] * 3, "x": [0, 0, 1, 1, 2, 2], "w": np.arange(6) + 900.5})
+    fit = mt.logit("y ~ x", rows, freq="w")
+    assert fit.residuals("standardized").isna().all()
+    assert fit.cooks_distance.isna().all()
+    assert fit.leverage.sum() == pytest.approx(2)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_weights_must_say_which_kind_they_are(name):
+    with pytest.raises(mt.MitablesError, match=r"freq=.*Survey\(weights="):
+        getattr(mt, name)(FORMULAS[name], pd.DataFrame(), weights="w")

@@ -116,7 +116,7 @@ def products(factors: Sequence[Array], rows: int) -> Array:
     """Every product of one column from each [column, row], with the first varying fastest."""
     block = factors[0] if factors else np.ones((1, rows))
     for columns in factors[1:]:
-        block = (columns[:, None] * block).reshape(-1, rows)
+        block = (columns[:, None] * block).reshape(len(columns) * len(block), rows)
     return block
 
 

@@ -32,6 +32,12 @@ from mitables.formula.syntax import (
 MOST_OPERATORS = 100  # in one transform, whose tree is as deep as its sum is long
 _WHOLE_TERMS = (*BASES, "offset", "symm", "diag")
 
+# What R's survival package writes as terms.
+DESIGN_FUNCTIONS = {
+    "strata": "To condition on matched sets z, write y ~ x | z.",
+    "cluster": "For repeated measures, pass survey=mt.Survey(cluster=...).",
+}
+
 
 class NoColumnError(FormulaError, DataError):
     """A formula names a column that the data lack. Either may be at fault."""
@@ -112,6 +118,8 @@ class Binder:
             case FunctionCall(_, "Q", ((None, Literal(start, str(name))),)):
                 return Column(self._names.labels[self.position(Name(start, name))])
         function = SPELLINGS.get(node.function, node.function)
+        if function in DESIGN_FUNCTIONS:
+            raise self.error(node, f"A formula has no {function}(). {DESIGN_FUNCTIONS[function]}")
         if function not in SIGNATURES:
             offer = suggestion(node.function, sorted(SIGNATURES), most=len(SIGNATURES))
             raise self.error(

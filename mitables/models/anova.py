@@ -37,7 +37,7 @@ def anova(*fits: LoglinearFit | RegressionFit) -> pd.DataFrame:
     if len(fits) < 2 or len(set(map(type, fits))) > 1 or not (tables or regressions):
         raise MitablesError(
             "anova takes two or more results of loglin, of logit or of ologit, all of one kind. "
-            "For one, use its drop1()."
+            "A conditional logit is a kind of its own. For one model, use its drop1()."
         )
     if tables:
         methods = {fit._method for fit in tables}

@@ -211,7 +211,10 @@ def _search(
     def gain(other: Candidate[T], term: T) -> Gain:
         if criterion != "lrt":
             fall = getattr(model.figures, criterion) - getattr(other.figures, criterion)
-            return Gain(round(fall, 8))
+            fall = round(fall, 8)
+            if fall == 0 and term in model:  # it is aliased. As in R, the last such goes first.
+                return Gain(math.inf, model.droppable().index(term))
+            return Gain(fall)
         test = _test(model, other, term)
         if term in model:  # deletions come before entries
             return Gain(2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)

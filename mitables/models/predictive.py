@@ -17,9 +17,10 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.effects import frames
+from mitables.models.effects.cases import Columns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.regression import RegressionFit
-from mitables.models.residuals import RowFit
+from mitables.models.residuals import RowFit, cooks_distances
 from mitables.results import recorded
 
 PREDICTED_ROWS = 1 << 16
@@ -68,6 +69,18 @@ class PredictiveFit(RegressionFit):
         """On the training cases. With several classes, the mean of each against the rest."""
         return area_under_curve(self._sample.patterns.counts, self._point.fitted)
 
+    @property
+    def leverage(self) -> pd.Series:
+        """Each row's. They add up to the number of coefficients."""
+        return pd.Series(self._leverages, self._sample.row_labels, name="leverage", copy=True)
+
+    @property
+    def cooks_distance(self) -> pd.Series:
+        """Each row's, for a binary response."""
+        residuals = self.residuals("standardized").to_numpy()
+        distances = cooks_distances(residuals, self._leverages, self._maximum.rank)
+        return pd.Series(distances, self._sample.row_labels, name="cooks_distance")
+
     def glance(self) -> pd.DataFrame:
         names = "n deviance null_deviance aic bic grouped_deviance grouped_df grouped_pvalue"
         names += " accuracy auc loglik"
@@ -93,7 +106,7 @@ class PredictiveFit(RegressionFit):
 
     @recorded
     def effects(
-        self, focus: Hashable, by: Any = None, at: Any = None, level: float = 0.95
+        self, focus: Hashable, by: Columns = None, at: Any = None, level: float = 0.95
     ) -> Effects:
         """The mean predicted probability, with all the cases set to each value of a column.
 
@@ -133,6 +146,16 @@ class PredictiveFit(RegressionFit):
 
         That by a coefficient is its k-th, times the column that the coefficient belongs to.
         """
+
+    @property
+    @abstractmethod
+    def _case_leverages(self) -> Array:
+        """Of one case of each pattern."""
+
+    @property
+    def _leverages(self) -> Array:
+        patterns = self._sample.patterns.of_row[:: self._sample.copies]
+        return self._case_leverages[patterns] * self._row_fit.trials
 
     def _predicted(self, rows: Rows) -> Array:
         fitted = np.empty((rows.size, len(self.levels)))

@@ -19,6 +19,7 @@ from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
+from mitables.models.effects.cases import Columns
 from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.maximum import Maximum
@@ -119,11 +120,11 @@ class RegressionFit(Buildable):
         return self._submodel().figures.bic
 
     @property
-    def fitted(self) -> Any:
+    def fitted(self) -> pd.Series | pd.DataFrame:
         """Each row's probability of each class; or, for a binary logit, of the event."""
         return self._by_row(self._row_fit.fitted)
 
-    def residuals(self, kind: str = "deviance") -> Any:
+    def residuals(self, kind: str = "deviance") -> pd.Series | pd.DataFrame:
         """Each row's "raw", "pearson", "deviance" or "standardized" (Pearson) residual.
 
         A binary logit has a Series, as in R. Other fits have a column for each class, and no
@@ -156,12 +157,15 @@ class RegressionFit(Buildable):
         return odds_ratios(self.tidy(level, profile=profile), self._design).reset_index(drop=True)
 
     def term_tests(self) -> pd.DataFrame:
-        """Each term's LR test, or Rao–Scott test, given the terms that do not contain it."""
+        """Each term's LR test, or Rao–Scott test, given the terms that do not contain it.
+
+        A term that these data cannot test, as one that is wholly aliased, has no p-value.
+        """
         return self._term_tests.copy()
 
     @recorded
     def contrasts(
-        self, focus: Hashable, by: Any = None, level: float = 0.95, *, at: Any = None
+        self, focus: Hashable, by: Columns = None, level: float = 0.95, *, at: Any = None
     ) -> Effects:
         """The odds ratio of each value of a column against the first.
 
@@ -206,10 +210,11 @@ class RegressionFit(Buildable):
 
     @property
     def _odds_of(self) -> str:
-        """What an odds ratio is of, as a title."""
+        """The words that follow "Odds of"."""
         baseline, *events = self.levels
-        event = f" = {events[0]}" if len(events) == 1 else ""
-        return f"{self.response}{event}, against {baseline}"
+        if len(events) > 1:
+            return f"each event against {self.response} = {baseline}"
+        return f"{self.response} = {events[0]} against {baseline}"
 
     @cached_property
     def _covariance(self) -> Array:
@@ -248,7 +253,10 @@ class RegressionFit(Buildable):
     @serial_blas
     def _term_tests(self) -> pd.DataFrame:
         tests = self._submodel().term_tests().items()
-        rows = [(self._design.label(term), t.deviance, t.df, t.pvalue) for term, t in tests]
+        rows = []
+        for term, test in tests:
+            pvalue = math.nan if test.method == "untestable" else test.pvalue
+            rows.append((self._design.label(term), test.deviance, test.df, pvalue))
         return pd.DataFrame(rows, columns=["term", "deviance", "df", "pvalue"])
 
     def _submodel(self) -> Submodel:

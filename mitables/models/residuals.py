@@ -22,6 +22,17 @@ def cooks_distances(residuals: Array, leverage: Array, rank: int) -> Array:
     return residuals**2 * leverage / (1 - leverage) / rank
 
 
+def case_leverages(gradients: Array, fitted: Array, trials: Array) -> Array:
+    """What one case of each pattern has of the expected information, in coefficients.
+
+    `gradients` [pattern, class, coefficient] are those of the probabilities `fitted`.
+    """
+    weights = trials[:, None] / np.where(fitted > 0, fitted, np.inf)
+    weighted = (gradients * np.sqrt(weights)[:, :, None]).reshape(fitted.size, -1)
+    basis = np.linalg.qr(weighted).Q
+    return (basis**2).reshape(trials.size, -1).sum(axis=1) / trials
+
+
 @dataclass(frozen=True, eq=False)
 class RowFit:
     """Arrays are [row, class]. A row with no cases has residuals of zero, but for the raw."""

@@ -23,6 +23,8 @@ def summarise(
     aliased = [f"Aliased, so not estimable: {in_words(fit.aliased)}."] if fit.aliased else []
     confusion = fit.confusion.rename(columns=lambda level: f"predicted {level}")
     has_room = len(fit.levels) <= MOST_TABULATED_CLASSES
+    if (confusion % 1 == 0).all(axis=None):
+        confusion = confusion.astype(np.int64)
     confusion = confusion.reset_index().astype({"observed": str})
     origin = fit._sample.origin
     tests = "Rao–Scott tests" if origin.is_survey else "Likelihood-ratio tests"
@@ -99,11 +101,9 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
 
 
 def _against_saturated(fit: "PredictiveFit") -> str:
-    if fit._sample.origin.is_survey:
-        return (
-            "These figures are weighted. Standard errors are linearised, and limits are from t on "
-            f"{fit.design_df:,} df."
-        )
+    if (survey := fit._sample.survey) is not None:
+        errors = f"Standard errors are linearised, and limits are from t on {fit.design_df:,} df."
+        return errors if survey.design.weights is None else f"These figures are weighted. {errors}"
     if not fit._sample.origin.are_cases:
         return "These figures are weighted."
     if not fit.grouped_df:

@@ -25,6 +25,7 @@ from mitables.plots.canvas import (
 
 MARKED = "sD^"
 MOST_NODES = 30
+NO_SCALE = "The counts are not whole, so the residuals have no scale to be judged on."
 EXACT = "The model fits every cell exactly, so it has no residuals to show."
 
 
@@ -113,7 +114,7 @@ def graph(fit: LoglinearFit, canvas: Canvas) -> None:
 
 def _nothing_to_show(fit: LoglinearFit) -> str | None:
     if not fit._problem.cells.origin.allows_tests:
-        return "The counts are not whole, so the residuals have no scale to be judged on."
+        return NO_SCALE
     return None if fit.df else EXACT
 
 

@@ -78,7 +78,7 @@ def odds_ratios(
         labels = [f"{shortened(e, 16)}: {t}" for e, t in zip(shown["event"], labels, strict=True)]
     penalty = ", Firth" if isinstance(model, LogitFit) and model.firth else ""
     axis = f"Odds ratio ({100 * level:g}% interval{penalty})"
-    ax = canvas.rows(model._odds_of, labels, axis, len(ratios))
+    ax = canvas.rows(f"Odds of {model._odds_of}", labels, axis, len(ratios))
     forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
 
 
@@ -91,9 +91,9 @@ def power(result: Power, canvas: Canvas) -> None:
     (point,) = ax.plot(result.n, result.power, "o", color=ORANGE, mec=INK)
     ax.axhline(result.alpha, color=GREY, ls="--", lw=0.8)
     ax.set(xlabel="Cases", ylabel=f"Power at α = {result.alpha:g}", ylim=(0, 1.03), xlim=(0, None))
-    found = f"{result.power:.3f} at n = {result.n:,}" + ", simulated" * (
-        result.method == "simulated"
-    )
+    found = f"{result.power:.3f} at n = {result.n:,}"
+    if result.method == "simulated":
+        found += ", simulated"
     legend(ax, [(line, "Noncentral χ²"), (point, found)])
 
 

@@ -27,7 +27,7 @@ def measures(
     axis = term
     if crossing.is_stratified:
         rows = rows[rows["term"] == term]
-        pooled = rows["stratum"] == words.POOLED
+        pooled = rows["stratum"] == words.POOLED_STRATUM
         strata = rows[~pooled].assign(n=crossing.counts.sum(axis=(1, 2)))
         largest = first(strata.sort_values("n", ascending=False, kind="stable"), top).sort_index()
         if len(largest) < len(strata):
@@ -41,10 +41,14 @@ def measures(
         axis = "Ratio" if is_ratio else "Estimate"
     if is_ratio or term == "risk_difference":
         axis += f" of {words.contrast(crossing)}"
-    if crossing.are_cases:
+    if crossing.has_errors:
         axis += f" ({100 * result.level:g}% interval)"
     draw = forest if is_ratio else _linear_forest
-    draw(canvas.rows(title, labels, axis), rows[FIGURES].to_numpy(), labels[-1] == words.POOLED)
+    draw(
+        canvas.rows(title, labels, axis),
+        rows[FIGURES].to_numpy(),
+        labels[-1] == words.POOLED_STRATUM,
+    )
 
 
 def _linear_forest(ax: Axes, rows: Array, pooled: bool = False) -> None:

@@ -15,7 +15,7 @@ from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
 from mitables.models.predictive import PredictiveFit
 from mitables.plots.canvas import COLOURS, GREY, INK, Canvas, TooLargeError, legend, marker
-from mitables.plots.diagnostics import bounds, points
+from mitables.plots.diagnostics import NO_SCALE, bounds, points
 
 MOST_RESIDUAL_BINS = 40
 BAND = "#E6E6E6"
@@ -60,6 +60,8 @@ def residuals(fit: PredictiveFit, canvas: Canvas, bins: int | None = None) -> No
 
 
 def leverage(fit: LogitFit, canvas: Canvas) -> None:
+    if not fit._sample.origin.allows_tests:
+        return canvas.say(NO_SCALE)
     values = fit.residuals("standardized").to_numpy()
     if np.isnan(values).all():
         return canvas.say("The model fits every row exactly, so it has no residuals to show.")

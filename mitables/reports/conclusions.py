@@ -13,11 +13,11 @@ from mitables.inference.independence import MITest
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.predictive import PredictiveFit
 from mitables.models.regression import RegressionFit
+from mitables.models.summary import LEVEL
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import counted, in_words, p_equals
 
-LEVEL = 0.05
 AT_LEVEL = f"At the {LEVEL:.0%} level"
 
 
@@ -75,6 +75,8 @@ def _of_logit(model: RegressionFit) -> str:
         words += f"given the other terms. The AUC on the training cases is {model.auc:.3f}."
     else:
         words += "given the strata and the other terms."
+    if untested := in_words(tests["term"][tests["pvalue"].isna()]):
+        words += f" These data cannot test {untested}."
     if model.after_selection:
         words += " The same data chose the terms, so these findings are optimistic."
     return words
@@ -146,12 +148,13 @@ def _of_comparison(comparison: Comparison) -> str:
         return "No fold held two classes, so there is no AUC to compare."
     best = rows.iloc[0]
     close = int((rows["auc"] >= best["auc"] - best["auc_sd"]).sum()) - 1
-    return (
+    words = (
         f"The greatest AUC on the cases left out is {best['auc']:.3f}, by {best['method']} with "
         f"{best['classifier']}, from {best['features']:.1f} features on average."
-        + f" Of the others, {_are(close)} within one standard deviation of it."
-        * (len(rows) > 1)
     )
+    if len(rows) > 1:
+        words += f" Of the others, {_are(close)} within one standard deviation of it."
+    return words
 
 
 @conclusion.register

@@ -135,10 +135,12 @@ def _facts(result: Any) -> Iterator[tuple[str, str]]:
         yield "Seed", "none; nothing is random" if record.seed is None else str(record.seed)
     if not isinstance(result, Power):  # whose data are a population, not cases
         n, origin = _cases(result)
-        columns = f", for missing values in {in_words(origin.incomplete)}" * bool(origin.incomplete)
+        dropped = format_count(origin.dropped)
+        if origin.dropped and origin.incomplete:
+            dropped += f", for missing values in {in_words(origin.incomplete)}"
         is_total = origin.mean_weight is None and not (origin.are_cases or origin.shares_of)
         yield "Weighted total" if is_total else "Cases used", format_count(origin.shares_of or n)
-        yield "Cases dropped", format_count(origin.dropped) + (columns if origin.dropped else "")
+        yield "Cases dropped", dropped
 
 
 def _cases(result: Any) -> tuple[float, Origin]:

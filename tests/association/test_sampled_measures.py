@@ -54,3 +54,9 @@ def test_symmetry_is_a_t_test_of_the_clusters_differences(rows):
     wanted = ttest_1samp(differences, 0, alternative="greater").pvalue
     assert tests.pvalue["symmetry"] == pytest.approx(wanted)
     assert tests.pvalue["trend"] < 0.01
+
+
+def test_fourfold_strata_have_a_common_association_and_weights_for_sizes(rows):
+    text = " ".join(str(mt.association("y ~ x | z", rows, survey=DESIGN).summary()).split())
+    assert "evidence of a common association" in text
+    assert "stratum weight estimate" in text

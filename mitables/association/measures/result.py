@@ -87,7 +87,7 @@ class Association(Result):
             found = self._sampled.pooled(term, self.level)
         elif not self._crossing.are_cases:
             found = Estimates.alone(found.estimate)
-        return _rows(term, found).assign(stratum=words.POOLED)
+        return _rows(term, found).assign(stratum=words.POOLED_STRATUM)
 
 
 def _rows(term: str, found: Estimates) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from mitables.association.measures.crossing import Crossing
 from mitables.summary import Grid, Summary, counted, in_words, p_equals
 from mitables.tables.odds import NOT_CASES
 
-POOLED = "pooled"
+POOLED_STRATUM = "pooled"
 MOST_STRATA = 20
 _METHODS = {
     "exact": "An exact p-value is conditional on the margins.",
@@ -70,10 +70,10 @@ def conclusion(
     test = found.iloc[0]
     kind = {"two-sided": "an", "greater": "a positive", "less": "a negative"}[test["alternative"]]
     claim = f"{kind} association"
-    if test.name == "trend":
-        claim = f"{'a' if kind == 'an' else kind} linear trend in the association"
-    elif crossing.is_fourfold and crossing.is_stratified:
+    if crossing.is_fourfold and crossing.is_stratified and test.name != "pearson":
         claim = f"{'a' if kind == 'an' else kind} common association"
+    elif test.name == "trend" and not crossing.is_fourfold:
+        claim = f"{'a' if kind == 'an' else kind} linear trend in the association"
     evidence = "evidence" if test["pvalue"] <= 1 - level else "no evidence"
     verdict = (
         f"At the {100 * (1 - level):.6g}% level, the {test.name} test finds {evidence} of {claim} "
@@ -118,14 +118,15 @@ def _grids(crossing: Crossing, measures: pd.DataFrame, level: float) -> Iterator
     if not crossing.is_stratified:
         yield Grid.of(measures, f"Measures{limits}")
         return
-    pooled = measures["stratum"] == POOLED
+    pooled = measures["stratum"] == POOLED_STRATUM
     if pooled.any():
         yield Grid.of(measures[pooled].drop(columns="stratum"), f"Mantel–Haenszel{limits}")
     term = leading_term(crossing)
     strata = measures[~pooled & (measures["term"] == term)].drop(columns="term")
-    strata.insert(1, "n", crossing.counts.sum(axis=(1, 2)))
+    size = "n" if crossing.are_cases else "weight"
+    strata.insert(1, size, crossing.counts.sum(axis=(1, 2)))
     if len(strata) > MOST_STRATA:
-        strata = strata.sort_values("n", ascending=False, kind="stable")
+        strata = strata.sort_values(size, ascending=False, kind="stable")
     yield Grid.of(strata, f"{term} in each stratum (tidy() has every measure)", MOST_STRATA)
 
 

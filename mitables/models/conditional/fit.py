@@ -1,6 +1,7 @@
 """A fitted conditional logit."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -13,6 +14,7 @@ from mitables.formula.syntax import parse
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
 from mitables.models.conditional.sample import MatchedSample
+from mitables.models.effects.cases import Columns
 from mitables.models.maximum import Family
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit
@@ -106,7 +108,9 @@ class ConditionalFit(RegressionFit):
         """Not defined for a conditional logit."""
         _undefined("probabilities for new rows")
 
-    def effects(self, focus: Any, by: Any = None, at: Any = None, level: float = 0.95) -> NoReturn:
+    def effects(
+        self, focus: Hashable, by: Columns = None, at: Any = None, level: float = 0.95
+    ) -> NoReturn:
         """Not defined for a conditional logit."""
         _undefined("probabilities to average")
 
@@ -119,7 +123,7 @@ class ConditionalFit(RegressionFit):
     def summary(self) -> Summary:
         baseline, event = self.levels
         informative = self._sample.informative
-        strata = f"Strata: {informative.size:,}, of {self._sample.given}."
+        strata = f"Given {self._sample.given}: {counted(informative.size, 'stratum', 'strata')}."
         if idle := int((~informative).sum()):
             strata += f" One class fills {counted(idle, 'stratum', 'strata')}, adding nothing."
         notes = separation_in_words(self.separation)

@@ -1,6 +1,6 @@
 """The cases of a fit, with some of their columns set to chosen values."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -22,12 +22,16 @@ from mitables.models.effects.focus import (
 from mitables.models.sample import Sample
 from mitables.tables.cells import number_rows
 
+Columns = Hashable | Iterable[Hashable] | None
 
-def focuses_of(sample: Sample, focus: Hashable, by: Any, at: Any, spacing: Spacing) -> list[Focus]:
+
+def focuses_of(
+    sample: Sample, focus: Hashable, by: Columns, at: Any, spacing: Spacing
+) -> list[Focus]:
     """The columns of `by`, any others that `at` names, and last the focus."""
     if not isinstance(focus, Hashable):
         raise MitablesError(f"The focus is one column, not {focus!r}. Give the others as by=.")
-    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    names = _names_in(by)
     stated = at if isinstance(at, Mapping) else {} if at is None else {focus: at}
     main, *others = (variable_named(sample, name, name in stated) for name in [focus, *names])
     values = {variable_named(sample, name, True): each for name, each in stated.items()}
@@ -40,6 +44,18 @@ def focuses_of(sample: Sample, focus: Hashable, by: Any, at: Any, spacing: Spaci
                 f"{one.name!r} and {other.name!r} cannot be set apart. Name each column once."
             )
     return focuses
+
+
+def _names_in(by: Columns) -> list[Hashable]:
+    if by is None:
+        return []
+    names = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
+    if isinstance(by, Mapping) or not all(isinstance(name, Hashable) for name in names):
+        raise MitablesError(
+            "by= takes a column's name, or a list of them. To hold a column at chosen values, "
+            "give those as at={column: values}."
+        )
+    return sorted(names, key=str) if isinstance(by, set) else names
 
 
 @dataclass(frozen=True, eq=False)

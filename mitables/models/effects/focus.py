@@ -22,6 +22,7 @@ from mitables.kernels.jit import Array
 from mitables.models.sample import Sample
 
 GRID_POINTS = 41
+GREATEST_EXACT_INTEGER = 2**53  # of a float
 
 
 class Spacing(Enum):
@@ -114,11 +115,17 @@ def focus_on(sample: Sample, variable: Variable, at: Any, spacing: Spacing) -> F
     else:
         column, notes = _chosen_numbers(name, numbers, sample.row_weights, asked, spacing)
         clock = clock_of(observed)
-        values = list(clock.column(column)) if clock else column.tolist()
+        values = list(clock.column(column)) if clock else _as_shown(column)
     source = source_of({name: column}, len(values))
     fixed = {p: _seen(each, source) for p, each in users.items() if len(inputs_of(each)) == 1}
     joint = {place: each for place, each in users.items() if place not in fixed}
     return Focus(name, values, fixed, joint, column, numbers is not None, notes)
+
+
+def _as_shown(numbers: Array) -> list[float]:
+    """Whole numbers lose their decimals."""
+    is_whole = (numbers % 1 == 0) & (np.abs(numbers) < GREATEST_EXACT_INTEGER)
+    return (numbers.astype(np.int64) if is_whole.all() else numbers).tolist()
 
 
 def _as_column(name: Hashable, at: Any) -> pd.Series:

@@ -12,7 +12,7 @@ from mitables.design.design import Rows
 from mitables.effects import Caption, Effects
 from mitables.errors import MitablesError, check_probability
 from mitables.kernels.jit import Array, serial_blas, spans
-from mitables.models.effects.cases import Cases, focuses_of
+from mitables.models.effects.cases import Cases, Columns, focuses_of
 from mitables.models.effects.estimator import Estimator
 from mitables.models.effects.focus import Focus, Spacing, inputs_of
 from mitables.models.effects.probabilities import BATCH_VALUES, ProbabilityEstimator
@@ -28,7 +28,7 @@ LEAST_CURVE_POINTS = 4  # fewer read better as a forest
 
 
 @serial_blas
-def contrasts(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: float) -> Effects:
+def contrasts(fit: "RegressionFit", focus: Hashable, by: Columns, at: Any, level: float) -> Effects:
     check_probability("level", level)
     focuses = focuses_of(fit._sample, focus, by, at, Spacing.PAIR)
     main = focuses[-1]
@@ -44,7 +44,6 @@ def contrasts(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: fl
     means = means.reshape(-1, len(main.values), fit._design.width)
     differences = (means[:, 1:] - means[:, :1]).reshape(-1, fit._design.width)
     figures = Estimator(fit, level).odds_ratios(differences)
-    figures.insert(0, "against", pd.Series([main.values[0]] * len(figures)))
     labels = _labels(focuses, [choice for choice in choices if choice[-1]])
     events = fit.levels[1:] if len(figures) > len(labels) else []
     notes = [note for each in focuses for note in each.notes]
@@ -57,12 +56,13 @@ def contrasts(fit: "RegressionFit", focus: Hashable, by: Any, at: Any, level: fl
             f"The odds ratio of {main.name} depends on {in_words(averaged)}, so its log is "
             f"averaged over the cases. by={averaged!r} shows how it varies."
         )
-    title = f"{fit._odds_of}: compared with {main.name} = {_text(main.values[0])}"
-    return _frame(fit, title, _by_event(labels, events), figures, level, notes, _along(focuses, 1))
+    title = f"Odds of {fit._odds_of}, relative to {main.name} = {_text(main.values[0])}"
+    labels = _by_event(labels.assign(against=[main.values[0]] * len(labels)), events)
+    return _frame(fit, title, labels, figures, level, notes, _along(focuses, 1))
 
 
 @serial_blas
-def effects(fit: "PredictiveFit", focus: Hashable, by: Any, at: Any, level: float) -> Effects:
+def effects(fit: "PredictiveFit", focus: Hashable, by: Columns, at: Any, level: float) -> Effects:
     check_probability("level", level)
     focuses = focuses_of(fit._sample, focus, by, at, Spacing.GRID)
     varying = _not_set(set(range(len(fit._design.predictors))), focuses)
@@ -175,5 +175,6 @@ def _frame(
         notes.append("The same data chose the terms, so the intervals are optimistic.")
     measure = "odds_ratio" if "odds_ratio" in figures else "probability"
     origin = fit._sample.origin
-    caption = Caption(title, measure, tuple(labels), level, fit.n, origin, tuple(notes), along)
+    names = tuple(name for name in labels if name != "against")  # which the title gives
+    caption = Caption(title, measure, names, level, fit.n, origin, tuple(notes), along)
     return Effects.of(frame, caption)

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from mitables.models.call import Call
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import LogitLikelihood, log_probabilities
 from mitables.models.predictive import PredictiveFit
-from mitables.models.residuals import cooks_distances, of_event, standardized
+from mitables.models.residuals import of_event, standardized
 from mitables.models.sample import Sample
 from mitables.models.summary import separation_in_words, summarise
 from mitables.summary import Summary, in_words
@@ -44,12 +44,12 @@ class LogitFit(PredictiveFit):
         return cls(call, sample, maximum, point, after_selection)
 
     @property
-    def params(self) -> Any:
+    def params(self) -> pd.Series | pd.DataFrame:
         """A Series; or, for three or more classes, a DataFrame with a column for each event."""
         return self._labelled(self._estimates.limits)
 
     @property
-    def bse(self) -> Any:
+    def bse(self) -> pd.Series | pd.DataFrame:
         return self._labelled(np.sqrt(np.diag(self._covariance)).reshape(len(self.levels) - 1, -1))
 
     def cov_params(self) -> pd.DataFrame:
@@ -72,32 +72,22 @@ class LogitFit(PredictiveFit):
         return {n: s * math.inf for n, s in zip(names, signs, strict=True) if abs(s) == 1}
 
     @property
-    def fitted(self) -> Any:
+    def fitted(self) -> pd.Series | pd.DataFrame:
         """Each row's probability of the event; or, with three or more classes, of each."""
         fitted = super().fitted
         return fitted if len(self.levels) > 2 else fitted.iloc[:, 1].rename("fitted")
 
-    def residuals(self, kind: str = "deviance") -> Any:
+    def residuals(self, kind: str = "deviance") -> pd.Series | pd.DataFrame:
         if len(self.levels) > 2:
             return super().residuals(kind)
         if kind == "standardized":
             values = standardized(of_event(self._row_fit.pearson), self._leverages)
+            if not self._sample.origin.allows_tests:  # mere amounts have no standard error
+                values = np.full_like(values, np.nan)
         else:
             by_class = super().residuals(kind).to_numpy()
             values = by_class[:, 1] if kind == "raw" else of_event(by_class)
         return pd.Series(values, self._sample.row_labels, name=kind, copy=True)
-
-    @property
-    def leverage(self) -> pd.Series:
-        """Each row's. They add up to the number of coefficients."""
-        return pd.Series(self._leverages, self._sample.row_labels, name="leverage", copy=True)
-
-    @property
-    def cooks_distance(self) -> pd.Series:
-        """Each row's, for a binary response."""
-        residuals = self.residuals("standardized").to_numpy()
-        distances = cooks_distances(residuals, self._leverages, self._maximum.rank)
-        return pd.Series(distances, self._sample.row_labels, name="cooks_distance")
 
     def glance(self) -> pd.DataFrame:
         return super().glance().assign(firth=self.firth)
@@ -125,13 +115,10 @@ class LogitFit(PredictiveFit):
         return Estimates(self._maximum, self._point)
 
     @cached_property
-    def _leverages(self) -> Array:
-        """The rows of a pattern share its leverage by their cases."""
-        patterns = self._sample.patterns
-        per_case = self._estimates.leverages / patterns.counts.sum(axis=1)
-        return per_case[patterns.of_row[:: self._sample.copies]] * self._row_fit.trials
+    def _case_leverages(self) -> Array:
+        return self._estimates.leverages / self._sample.patterns.counts.sum(axis=1)
 
-    def _labelled(self, values: Array) -> Any:
+    def _labelled(self, values: Array) -> pd.Series | pd.DataFrame:
         frame = pd.DataFrame(values.T, self._design.names, self.levels[1:])
         return frame.iloc[:, 0] if frame.shape[1] == 1 else frame
 

@@ -17,6 +17,7 @@ from mitables.models.call import Call
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
 from mitables.models.ordinal.parallel import ProportionalOdds, proportional_odds
 from mitables.models.predictive import PredictiveFit
+from mitables.models.residuals import case_leverages
 from mitables.models.sample import Sample
 from mitables.models.summary import LEVEL, separation_in_words, summarise
 from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
@@ -96,24 +97,43 @@ class OrdinalFit(PredictiveFit):
         return self._table(level, profile).iloc[self._order(thresholds)].reset_index(drop=True)
 
     def summary(self) -> Summary:
-        levels = [str(level) for level in self.levels]
-        if len(levels) > MOST_LISTED_CLASSES:
-            levels = [*levels[:3], "...", levels[-1]]
-        reading = (
-            f"Order: {' < '.join(levels)}. An odds ratio is of a higher {self.response}, and is "
-            "taken to be the same at every threshold."
-        )
         notes = separation_in_words(self.separation)
         if notes and self._sample.origin.are_cases:
             notes.append("The limits and p-value of an infinite coefficient are from its profile.")
         notes += self._check_in_words()
         cuts = self._table(0.95, profile=False, most=0).iloc[: self._cuts]
         thresholds = Grid.of(cuts[["term", "estimate", "std_error"]], "Thresholds")
-        return summarise(self, "Ordinal logit", reading, notes, thresholds)
+        return summarise(self, "Ordinal logit", self._reading, notes, thresholds)
 
     @property
     def _odds_of(self) -> str:
-        return f"A higher {self.response}"
+        """Two classes need have no order, so neither is called the higher."""
+        return f"a higher {self.response}" if self._cuts > 1 else super()._odds_of
+
+    @property
+    def _reading(self) -> str:
+        if self._cuts == 1:
+            return f"There are only two classes, so this is the logit of {self._odds_of}."
+        levels = [str(level) for level in self.levels]
+        if len(levels) > MOST_LISTED_CLASSES:
+            levels = [*levels[:3], "...", levels[-1]]
+        return (
+            f"Order: {' < '.join(levels)}. An odds ratio is of {self._odds_of}, and is taken to be "
+            "the same at every threshold."
+        )
+
+    @cached_property
+    @serial_blas
+    def _case_leverages(self) -> Array:
+        rows = self._sample.patterns.rows
+        matrix = self._design.matrix(rows)
+        offset = np.zeros(rows.size) if rows.offset is None else rows.offset
+        slopes, groups = self._slopes(matrix, offset)
+        owners = self._point.likelihood.owners(self._design.width)
+        kept = self._maximum.estimable[owners]
+        gradients = slopes[:, :, groups[kept]] * matrix[:, None, owners[kept]]
+        gradients = gradients @ self._maximum.contrasts
+        return case_leverages(gradients, self._point.fitted, self._point.likelihood.trials)
 
     @property
     def _cuts(self) -> int:
@@ -191,8 +211,8 @@ def _in_order(response: Response, call: Call) -> Response:
         levels = [str(Literal(0, str(level))) for level in scale.levels]
         listed = ", ".join(levels) if len(levels) <= MOST_QUOTED_LEVELS else "..."
         raise DataError(
-            f"The classes of the response {response.name!r} have no order. List them from the "
-            f"lowest, as ordered({call.response}, levels = c({listed})), or use mt.logit."
+            f"The classes of the response {response.name!r} have no order. Rearrange them from "
+            f"the lowest in ordered({call.response}, levels = c({listed})), or use mt.logit."
         )
     order = np.argsort(scale.scores, kind="stable")
     ranks = np.argsort(order).astype(response.classes.dtype)

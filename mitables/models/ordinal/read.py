@@ -36,7 +36,8 @@ def ologit(
     ----------
     formula : str
         As for `logit`. The response is an ordered categorical, numbers, labels that are ranges,
-        `factor(y, levels = c(...))`, or `cbind()` of each class's counts from the lowest.
+        `factor(y, levels = c(...))`, or `cbind()` of each class's counts from the lowest. With two
+        classes the model is `logit`'s, so `cbind(events, others)` has the events first.
     data : data frame or Table
     bins : int, list or dict, optional
         A number of quantile bins or a list of cut points, or a dict of these by column.

@@ -128,3 +128,21 @@ def test_a_changed_model_keeps_the_bins_of_its_strata():
     model = mt.logit("y ~ x | age", sets(0), bins={"age": 4})
     assert model.update(". ~ . + g").bins == model.bins
     assert model.glance()["strata"].item() == 4
+
+
+def test_a_matching_variable_is_not_tested_and_step_drops_it(tmp_path):
+    fit = mt.logit("y ~ x + age | s", sets(0))
+    assert fit.term_tests()["pvalue"].isna().tolist() == [False, True]
+    text = mt.report(fit, path=tmp_path / "sets.md", plots=False).read_text()
+    assert "These data cannot test age." in text
+    assert fit.step().formula == "y ~ x | s"
+
+
+def test_of_two_aliased_terms_step_keeps_the_first():
+    assert mt.logit("y ~ x + I(2 * x) | s", sets(0)).step("bic").formula == "y ~ x | s"
+
+
+@pytest.mark.parametrize(("term", "remedy"), [("strata", r"y ~ x \| z"), ("cluster", "Survey")])
+def test_the_terms_of_survival_point_to_their_spelling_here(term, remedy):
+    with pytest.raises(mt.MitablesError, match=remedy):
+        mt.logit(f"y ~ x + {term}(s)", sets(0))

@@ -161,9 +161,33 @@ def test_a_survey_averages_with_its_weights(data):
         ("x", {"at": [-1, 2]}, "no finite value"),
         ("x", {"at": 2}, "two values"),
         ("z", {}, "offset"),
+        ("g", {"by": {"x": 2}}, "give those as at="),
+        ("g", {"by": [["x"]]}, "a list of them"),
         ("g", {"level": 95}, "between 0 and 1"),
     ],
 )
 def test_bad_requests_are_named(data, focus, options, words):
     with pytest.raises(mt.MitablesError, match=words):
         mt.logit("y ~ log(x) + g + z + offset(z)", data).contrasts(focus, **options)
+
+
+def test_what_prints_names_the_outcome_and_the_baseline(data):
+    fit = mt.logit("y ~ g + x", data)
+    assert repr(fit.effects("g")).startswith("Mean probability of y = True\n")
+    assert "Odds of y = True against False, relative to g = a" in fit.contrasts("g")._repr_html_()
+    assert "more row" not in str(fit.effects("x").summary())
+    several = mt.logit("grade ~ x", data).contrasts("x", at=[2, 5])
+    assert repr(several).startswith("Odds of each event against grade = 0, relative to x = 2\n")
+    assert several.columns[:3].tolist() == ["x", "against", "event"]
+    assert several.astype(str).iloc[0, :3].tolist() == ["5", "2", "1"]
+
+
+@pytest.mark.parametrize("by", [pd.Index(["k"]), np.array(["k"]), {"k"}, ("k",)])
+def test_any_collection_of_names_is_a_list(data, by):
+    fit = mt.logit("y ~ g * k", data)
+    assert_allclose(fit.contrasts("g", by)[RATIO], fit.contrasts("g", "k")[RATIO])
+
+
+@pytest.mark.parametrize("level", [None, 0.9])
+def test_no_rows_have_no_predictions(data, level):
+    assert mt.logit("y ~ g * x", data).predict(data.head(0), level).empty

@@ -69,7 +69,7 @@ def test_the_limit_of_an_infinite_slope_is_where_its_profile_falls():
 def test_it_is_reported_with_its_plot(tmp_path):
     text = mt.report(mt.ologit("y ~ x", ratings()), path=tmp_path / "report.html").read_text()
     assert "Thresholds" in text
-    assert "A higher y" in text
+    assert "Odds of a higher y" in text
 
 
 def test_the_levels_that_factor_lists_are_in_order():
@@ -78,7 +78,7 @@ def test_the_levels_that_factor_lists_are_in_order():
     model = mt.ologit(f"factor(Class, {listed}) ~ Sex", data)
     assert model.thresholds.index.tolist() == ["Crew|3rd", "3rd|2nd", "2nd|1st"]
     assert model.deviance == mt.ologit(f"ordered(Class, {listed}) ~ Sex", data).deviance
-    with pytest.raises(mt.DataError, match=r"as ordered\(factor\(Class\), levels"):
+    with pytest.raises(mt.DataError, match=r"lowest in ordered\(factor\(Class\), levels"):
         mt.ologit("factor(Class) ~ Sex", data)
 
 
@@ -117,3 +117,30 @@ def test_the_check_is_withheld_where_it_rests_on_a_few_cases():
     model = mt.ologit("y ~ x", data.assign(Freq=[200, 3, 200, 5, 1, 5]))
     assert model.proportional_odds is None
     assert "not tested" in str(model.summary())
+
+
+def test_two_classes_are_given_no_order():
+    data = ratings(["none", "marked", "none"])
+    fit = mt.ologit("y ~ x", data)
+    assert "the logit of y = none against marked" in str(fit.summary())
+    assert "higher" not in str(fit.summary()) + repr(fit.contrasts("x"))
+    assert_allclose(fit.leverage, mt.logit("y ~ x", data).leverage)
+
+
+def test_leverages_are_the_diagonal_of_the_hat_matrix():
+    data = ratings()
+    fit = mt.ologit("y ~ x + I(2 * x)", data)
+
+    def probabilities(values):
+        below = 1 / (1 + np.exp(values[2] * data[["x"]].to_numpy() - values[:2]))
+        return np.diff(below, prepend=0, append=1)
+
+    values = np.append(fit.thresholds, fit.params["x"])
+    steps = 1e-6 * np.eye(3)
+    slopes = np.dstack([probabilities(values + h) - probabilities(values - h) for h in steps])
+    roots = np.sqrt(data[["Freq"]].to_numpy() / probabilities(values))
+    weighted = (slopes * roots[:, :, None]).reshape(-1, 3)
+    hats = np.diag(weighted @ np.linalg.pinv(weighted))
+    assert_allclose(fit.leverage, hats.reshape(-1, 3).sum(axis=1), rtol=1e-6)
+    with pytest.raises(mt.MitablesError, match="defined for a binary logit"):
+        _ = fit.cooks_distance
