@@ -34,6 +34,10 @@ class Rows(NamedTuple):
     values: Sequence[Array]  # of each predictor
     offset: Array | None = None
 
+    @property
+    def offset_or_zero(self) -> Array:
+        return np.zeros(self.size) if self.offset is None else self.offset
+
     def take(self, rows: Array | slice) -> "Rows":
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else rows.size
         offset = None if self.offset is None else self.offset[rows]

@@ -24,8 +24,9 @@ def wald_reach(level: float, df: float) -> float:
     return float(special.stdtrit(df, (1 + level) / 2))
 
 
-def wald_pvalues(ratios: Array, df: float) -> Array:
-    """Two-sided, from estimates over their standard errors."""
+def wald_pvalues(estimates: Array | float, errors: Array | float, df: float) -> Array:
+    """Two-sided. An estimate with no error was fixed by the model, and has none."""
+    ratios = estimates / np.where(errors > 0, errors, np.nan)
     return 2 * special.stdtr(df, -np.abs(ratios))
 
 

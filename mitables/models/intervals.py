@@ -15,7 +15,7 @@ from mitables.models.profile import profile
 def wald_table(values: Array, errors: Array, level: float, df: float) -> pd.DataFrame:
     """By t on `df`, which is infinite for cases."""
     reach = wald_reach(level, df) * errors
-    pvalues = wald_pvalues(values / errors, df)
+    pvalues = wald_pvalues(values, errors, df)
     limits = {"conf_low": values - reach, "conf_high": values + reach}
     return pd.DataFrame({"estimate": values, "std_error": errors, **limits, "pvalue": pvalues})
 

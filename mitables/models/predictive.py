@@ -161,8 +161,7 @@ class PredictiveFit(RegressionFit):
         fitted = np.empty((rows.size, len(self.levels)))
         for span in spans(rows.size, PREDICTED_ROWS):
             some = rows.take(span)
-            offset = np.zeros(some.size) if some.offset is None else some.offset
-            fitted[span] = self._probabilities(self._design.matrix(some), offset)
+            fitted[span] = self._probabilities(self._design.matrix(some), some.offset_or_zero)
         return fitted
 
     @cached_property

@@ -23,6 +23,7 @@ from mitables.plots.canvas import (
     wrapped,
 )
 
+BAND = "#E6E6E6"
 MARKED = "sD^"
 MOST_NODES = 30
 NO_SCALE = "The counts are not whole, so the residuals have no scale to be judged on."
@@ -59,9 +60,9 @@ def half_normal(fit: LoglinearFit, canvas: Canvas, residuals: str = "standardize
     places = np.unique(np.r_[np.linspace(1, count, 100), count + 1 - np.geomspace(1, count, 100)])
     line = ndtri(0.5 + (places - 0.375) / (count + 0.25) / 2)
     low, high = (ndtri(0.5 + betaincinv(places, count + 1 - places, p) / 2) for p in (0.025, 0.975))
-    ax.fill_between(line, low, high, color="#E6E6E6", lw=0)
+    ax.fill_between(line, low, high, color=BAND, lw=0)
     ax.plot(line, line, color=INK, lw=0.8)
-    band = Patch(color="#E6E6E6"), "95% band for independent normal residuals"
+    band = Patch(color=BAND), "95% band for independent normal residuals"
     points(ax, fit.fitted.index, quantiles, sizes, sizes, band)
 
 

@@ -15,10 +15,9 @@ from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
 from mitables.models.predictive import PredictiveFit
 from mitables.plots.canvas import COLOURS, GREY, INK, Canvas, TooLargeError, legend, marker
-from mitables.plots.diagnostics import NO_SCALE, bounds, points
+from mitables.plots.diagnostics import BAND, NO_SCALE, bounds, points
 
 MOST_RESIDUAL_BINS = 40
-BAND = "#E6E6E6"
 
 
 class _Curve(NamedTuple):

@@ -60,3 +60,8 @@ def test_fourfold_strata_have_a_common_association_and_weights_for_sizes(rows):
     text = " ".join(str(mt.association("y ~ x | z", rows, survey=DESIGN).summary()).split())
     assert "evidence of a common association" in text
     assert "stratum weight estimate" in text
+
+
+def test_a_table_of_totals_asks_for_its_rows(rows):
+    found = mt.association("y ~ x", mt.xtabs("~ y + x", rows, survey=DESIGN))
+    assert "Pass the data frame itself" in " ".join(str(found.summary()).split())

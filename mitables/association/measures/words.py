@@ -11,6 +11,10 @@ from mitables.tables.odds import NOT_CASES
 
 POOLED_STRATUM = "pooled"
 MOST_STRATA = 20
+OF_TOTALS = (
+    "A survey's weighted totals give no standard error, interval or p-value. Pass the data frame "
+    "itself, with survey=."
+)
 _METHODS = {
     "exact": "An exact p-value is conditional on the margins.",
     "simulated": "A simulated p-value is from random tables, and is never less than one over their "
@@ -94,7 +98,7 @@ def summarise(
     blocks: list[str | Grid] = [heading, *_grids(crossing, measures, level)]
     blocks.append("\n".join(_directions(crossing)))
     if not crossing.has_errors:
-        return Summary.of(title, *blocks, NOT_CASES)
+        return Summary.of(title, *blocks, OF_TOTALS if cells.origin.is_survey else NOT_CASES)
     notes = [note for method, note in _METHODS.items() if (tests["method"] == method).any()]
     if (tests["alternative"] == "two-sided").all():
         shown = tests.drop(columns="alternative")

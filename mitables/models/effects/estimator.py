@@ -67,7 +67,7 @@ class Estimator:
                 return LogRatio()
             return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
         margin = self._critical * error
-        pvalue = float(wald_pvalues(np.divide(estimate, error), fit.design_df))
+        pvalue = float(wald_pvalues(estimate, error, fit.design_df))
         return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)
 
     def _errors(self, gradients: Array) -> Array:

@@ -88,5 +88,4 @@ class ProbabilityEstimator(Estimator):
         size = BATCH_VALUES // (self._owners.size * len(self.fit.levels))
         for span in spans(rows.size, size) or [slice(0)]:
             some = rows.take(span)
-            offset = np.zeros(some.size) if some.offset is None else some.offset
-            yield span, self.fit._design.matrix(some), offset
+            yield span, self.fit._design.matrix(some), some.offset_or_zero

@@ -127,8 +127,7 @@ class OrdinalFit(PredictiveFit):
     def _case_leverages(self) -> Array:
         rows = self._sample.patterns.rows
         matrix = self._design.matrix(rows)
-        offset = np.zeros(rows.size) if rows.offset is None else rows.offset
-        slopes, groups = self._slopes(matrix, offset)
+        slopes, groups = self._slopes(matrix, rows.offset_or_zero)
         owners = self._point.likelihood.owners(self._design.width)
         kept = self._maximum.estimable[owners]
         gradients = slopes[:, :, groups[kept]] * matrix[:, None, owners[kept]]
