@@ -13,23 +13,8 @@ import numpy as np
 
 import mitables as mt
 from tests import designs
-
-
-def studies(design, runs, seed):
-    return (design(np.random.default_rng([seed, run])) for run in range(runs))
-
-
-def recovery(design, runs, seed, **options):
-    exact = false = 0
-    for data, truth in studies(design, runs, seed):
-        selected = set(mt.mi_select("y ~ .", data, progress=False, **options).selected)
-        exact += selected == truth
-        false += not selected <= truth
-    return f"exact {exact / runs:.1%} | any false {false / runs:.1%}"
-
-
-def selection(name, runs, seed):
-    return recovery(designs.DESIGNS[name], runs, seed)
+from tests.benchmarks import simulate_selection
+from tests.benchmarks.simulate_selection import recovery, studies
 
 
 def pairs(name, runs, seed):
@@ -56,8 +41,7 @@ def tests(name, runs, seed):
     return f"at 0.05 {np.mean(pvalues <= 0.05):.1%} | at 0.001 {np.mean(pvalues <= 0.001):.2%}"
 
 
-STUDIES = {
-    "selection": (selection, designs.DESIGNS),
+STUDIES = simulate_selection.STUDIES | {
     "pairs": (pairs, designs.PAIR_DESIGNS),
     "models": (models, designs.MODEL_DESIGNS),
     "tests": (tests, designs.NULL_TABLES),
