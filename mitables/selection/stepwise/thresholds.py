@@ -20,5 +20,5 @@ class Thresholds(NamedTuple):
 
     def __str__(self) -> str:
         if self.error == "fwer":
-            return f"the chance of any false feature is {self.alpha:g} at most"
-        return f"the expected share of false features is {self.alpha:g} at most"
+            return f"the chance of any false feature is held to {self.alpha:g}"
+        return f"the expected share of false features is held to {self.alpha:g}"
