@@ -23,6 +23,7 @@ from mitables.selection.model.identity import selection_identity
 from mitables.selection.model.search import Request
 from mitables.selection.prepare import Prepared
 from mitables.selection.problem import RESPONSE, Method, Outcome
+from mitables.selection.stepwise.outcome import GUARDED
 from mitables.summary import Grid, Summary, counted, in_words
 from mitables.tables.table import Table
 
@@ -103,7 +104,10 @@ class Selection(Result):
 
     @property
     def steps(self) -> pd.DataFrame:
-        """A row for each step, with the figures as they stood then."""
+        """A row for each step, with the figures as they stood then.
+
+        Features that enter `stepwise` on one pass share its `mi` in proportion to their statistics.
+        """
         return self._outcome.steps.copy()
 
     @property
@@ -246,6 +250,11 @@ class Selection(Result):
             for name, rivals in self.alternatives.items()
             if rivals
         ]
+        tests = [*self.steps.get("test", ()), *self.missed.get("test", ())]
+        if any(str(test).endswith(GUARDED) for test in tests):
+            remarks.append(
+                "A guarded test leaves out what the other features can predict of the column."
+            )
         response = self._kept.cells.scales[RESPONSE]
         cut = {self.response: list(map(str, response.levels))} if response.binning else {}
         if not self._reads_numbers:

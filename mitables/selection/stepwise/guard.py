@@ -205,7 +205,8 @@ def guarded(
     """Test the directions in which the evidence lay again, given their predictions."""
     offer = plain.offer
     (again,) = Scores(model, [offer], forests, [[target]]).calibrated([0])
-    return Evidence.of(offer, discounted(plain.statistic, again.statistic), plain.df)
+    statistic = discounted(plain.statistic, again.statistic)
+    return Evidence.of(offer, statistic, plain.df)._replace(is_guarded=True)
 
 
 def discounted(before: float, after: float) -> float:

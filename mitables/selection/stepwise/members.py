@@ -28,6 +28,14 @@ class Member(NamedTuple):
         }
         return [shape for shape, may in is_open.items() if may]
 
+    def without(self, partner: int, plain_name: str) -> "Member":
+        """Once a partner has left the model, an interaction with it is only a main effect."""
+        first, *later = self.offers
+        terms = tuple(term for term in first.terms if not term.involves(partner))
+        if terms == first.terms:
+            return self
+        return self._replace(offers=(first._replace(terms=terms, name=plain_name), *later))
+
     def whole(self, model: Model) -> Offer:
         """All its terms as one offer, which pays as it did to enter and for each cut since."""
         first, *later = self.offers

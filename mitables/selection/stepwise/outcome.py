@@ -13,7 +13,9 @@ from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.search import Search
 from mitables.selection.stepwise.shapes import Offer, Shape
+from mitables.summary import in_words
 
+GUARDED = "guarded"
 MOST_MISSED = 5
 MOST_RIVALS = 20
 LIKENESS = 0.5  # of a member's effect, that a rival's levels must account for
@@ -22,7 +24,8 @@ AS_STRONG = 2 / 3  # of the member's −log p, that a rival must reach in its pl
 
 def outcome_of(search: Search, description: str) -> Outcome:
     problem, model, selected = search.problem, search.model, search.selected
-    offers = [search.members[column].whole(model) for column in selected]
+    wholes = (search.members[column].whole(model) for column in selected)
+    offers = [offer._replace(name=_described(search, offer)) for offer in wholes]
     names = [problem.names[column] for column in selected]
     tests = partial(_member_tests, model.detached(), offers, names, problem.n)
     matched = [] if problem.matched is None else [problem.matched]
@@ -30,7 +33,9 @@ def outcome_of(search: Search, description: str) -> Outcome:
     steps.insert(0, "step", np.arange(1, len(steps) + 1))
     steps.insert(1, "action", [step.action for step in search.steps])
     steps.insert(6, "mi", np.array([step.deviance for step in search.steps]) / (2 * problem.n))
-    test = "design-based score" if model.survey else "likelihood-ratio"
+    test = "score" if _needs_score_tests(model) else "likelihood-ratio"
+    if model.survey:
+        test = f"design-based {test}"
     return Outcome(
         selected,
         steps,
@@ -50,15 +55,42 @@ def _frame(search: Search, evidence: Sequence[Evidence]) -> pd.DataFrame:
             "statistic": np.array([each.statistic for each in evidence]),
             "df": np.array([each.df for each in evidence], np.int64),
             "pvalue": np.exp([each.log_pvalue for each in evidence]),
-            "test": [each.offer.name for each in evidence],
+            "test": [_test_name(search, each) for each in evidence],
         }
     )
+
+
+def _test_name(search: Search, evidence: Evidence) -> str:
+    name = _described(search, evidence.offer)
+    return f"{name}, {GUARDED}" if evidence.is_guarded else name
+
+
+def _described(search: Search, offer: Offer) -> str:
+    """Its shapes, and the partners in any interactions, whichever column brought them in."""
+    crossed = [(term.column, term.partner.column) for term in offer.terms if term.partner]
+    partners = dict.fromkeys(c for pair in crossed for c in pair if c != offer.column)
+    if not partners or "pair" in offer.name:
+        return offer.name
+    shapes = [shape for shape in offer.name.split(" + ") if shape != "interaction"]
+    names = in_words([search.problem.names[column] for column in partners])
+    return " + ".join([*shapes, f"interaction with {names}"])
+
+
+def _needs_score_tests(model: Model) -> bool:
+    """Whether a deviance would mislead.
+
+    A survey leaves it no distribution. For an ordered response it has a df for every split, and so
+    hides the one shift that most features enter by.
+    """
+    return model.survey is not None or model.is_ordered
 
 
 def _missed(search: Search) -> pd.DataFrame:
     """The strongest candidates that are not in, and the p-value that each one's test needed."""
     outside = (each for column, each in search.missed.items() if column not in search.members)
     best = sorted(outside, key=lambda each: each.rank)[:MOST_MISSED]
+    if search.members and _is_beyond_testing(search):  # every statistic is nil, so none is best
+        best = []
     level = search.thresholds.log_level(len(search.selected) + 1)
     frame = _frame(search, best)
     frame.insert(4, "needed_pvalue", np.exp([level - each.offer.log_cost for each in best]))
@@ -73,16 +105,16 @@ def _member_tests(
     counter: Counter,
 ) -> pd.DataFrame:
     model = attach(counter)
+    by_score = _needs_score_tests(model)
     deviances, statistics = np.zeros((2, len(offers)))
     dfs = np.zeros(len(offers), np.int64)
     for i, offer in enumerate(offers):
         without = model.without(offer.column)
         deviances[i] = max(2 * (model.log_likelihood - without.log_likelihood), 0)
-        scores = Scores(without, [offer if model.survey else offer._replace(pooled=False)])
-        (evidence,) = scores.calibrated([0]) if model.survey else scores.plain()
+        scores = Scores(without, [offer])
+        (evidence,) = scores.calibrated([0]) if by_score else scores.plain()
         statistics[i], dfs[i] = evidence.statistic, evidence.df
-    # Weights and clusters leave a deviance no distribution.
-    name, tested = ("statistic", statistics) if model.survey else ("deviance", deviances)
+    name, tested = ("statistic", statistics) if by_score else ("deviance", deviances)
     return pd.DataFrame(
         {
             "term": list(names),
@@ -95,15 +127,36 @@ def _member_tests(
     )
 
 
+def _is_beyond_testing(search: Search) -> bool:
+    """Whether so little is left to explain that no test could reach its level."""
+    return search.model.log_likelihood > search.thresholds.log_level(len(search.selected) + 1)
+
+
 def _stop_reason(search: Search) -> str:
     if not search.room:
         return f"Reached the limit of k = {len(search.selected)}."
-    if len(search.selected) == search.problem.candidates.size:
+    if len(search.selected) == search.problem.comparisons:
         return "No candidates are left."
+    if len(search.selected) == search.problem.candidates.size:
+        return "Nothing else won in its cluster."
+    if _is_beyond_testing(search):
+        cause = "The cases are too few"
+        if search.members:
+            cause = "The cases are all but perfectly predicted"
+        elif search.problem.matched is not None:
+            cause = "The response varies within too few strata"
+        return f"{cause}, so the data cannot tell whether more features matter."
     level = search.thresholds.log_level(len(search.selected) + 1)
-    if search.model.log_likelihood > level:  # so no test could reach the level
-        cause = "are too few" if not search.members else "are all but perfectly predicted"
-        return f"The cases {cause}, so the data cannot tell whether more features matter."
+    passing = [
+        search.problem.names[column]
+        for column, evidence in search.missed.items()
+        if column not in search.members and evidence.log_paid < level
+    ]
+    if passing:
+        return (
+            f"Nothing more can enter. A test passed for {in_words(passing, 6)}, but a column stays "
+            "out if it has been dropped twice, or if the model has no room for its coefficients."
+        )
     return "Nothing more is significant."
 
 

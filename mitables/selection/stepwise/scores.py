@@ -30,6 +30,7 @@ class Evidence(NamedTuple):
     statistic: float
     df: int
     log_pvalue: float
+    is_guarded: bool = False  # whether it allows for what the members can predict of the column
 
     @classmethod
     def of(cls, offer: Offer, statistic: float, df: int) -> "Evidence":

@@ -119,6 +119,7 @@ class Screen:
     def offer(self, view: int, j: int, shape: int, most_levels: int | None = MOST_LEVELS) -> Offer:
         column, shapes = int(self.columns.columns[j]), self.columns.shapes[j]
         weights, choice = self.weights(column), self._tests["choice"][view, j, shape]
+        name = shapes.name(Shape(shape))
         terms: tuple[CodedTerm, ...]
         match Shape(shape):
             case Shape.LINE:
@@ -127,12 +128,14 @@ class Screen:
                 terms = (CodedTerm(column, shapes.curved(weights, most_levels)),)
             case Shape.STEP:
                 terms = (CodedTerm(column, shapes.step(choice)),)
+                if np.isnan(shapes.line[choice]):
+                    name = "missing"
             case Shape.INTERACTION:
                 (main,) = self.offer(view, j, shapes.simplest).terms
                 terms = main, CodedTerm(column, main.basis, self._effects[choice])
         pooled = self._model.is_ordered and view == 0
         log_cost = float(self._log_costs[view, j, shape])
-        return Offer(column, Shape(shape), shapes.name(Shape(shape)), terms, log_cost, pooled)
+        return Offer(column, Shape(shape), name, terms, log_cost, pooled)
 
     def _screen(self, block: slice, lanes: int) -> None:
         model, columns, effects = self._model, self.columns, self._effects

@@ -192,10 +192,16 @@ class Search:
             self.steps.append(Step("drop", evidence, loss))
             self.model = without
             self.missed[column] = evidence
-            del self.members[column]
-            self._deletions[column] += 1
-            self._proxies.clear()
+            self._delete(column)
         return len(self.steps) > steps
+
+    def _delete(self, column: int) -> None:
+        del self.members[column]
+        for other, member in self.members.items():
+            shapes = self._columns.shapes[self._columns.place[other]]
+            self.members[other] = member.without(column, shapes.name(shapes.simplest))
+        self._deletions[column] += 1
+        self._proxies.clear()
 
     def _failures(self) -> list[Failure]:
         selected, progress = self.selected, self.problem.settings.progress
