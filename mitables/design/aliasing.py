@@ -1,15 +1,26 @@
 """Which columns add nothing to those before them, and a well-conditioned basis for the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from mitables.kernels.jit import Array, serial_blas
+from mitables.kernels.jit import (
+    THREADED_WORK,
+    Array,
+    map_threads,
+    serial_blas,
+    spans,
+    summing_kernel,
+)
 
 ALIASED = 1e-11  # the share of a column's length that must be new, as in R's glm
 ROUNDING = 1e-14  # what is left of an exact combination, relative to the lengths that it adds up
 # Cross-products square the condition number. Above this eigenvalue they keep ten digits.
 WELL_CONDITIONED = 1e-6
+PARTS = 4  # fixed, so that the sums are the same on any number of threads
+LEAST_SPLIT_ROWS = 2_000  # with fewer, adding up the parts can cost as much as finding them
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +49,28 @@ def independent_columns(matrix: Array) -> Array:
     return WorkingBasis.of(matrix).kept
 
 
+def cross_products(matrix: Array) -> Array:
+    """X′X."""
+    work = matrix.size * (matrix.shape[1] / 16 + 1)
+    return sum_over_rows(lambda rows: matrix[rows].T @ matrix[rows], len(matrix), work)
+
+
+def map_rows(of_rows: Callable[[slice], Array], rows: int, work: float) -> list[Array]:
+    """A function of each of a few runs of rows, on threads if the `work` repays them."""
+    if work < THREADED_WORK or rows < LEAST_SPLIT_ROWS:
+        return [of_rows(slice(0, rows))]
+    return map_threads(of_rows, spans(rows, -(-rows // PARTS)), work)
+
+
+def sum_over_rows(of_rows: Callable[[slice], Array], rows: int, work: float) -> Array:
+    return reduce(np.add, map_rows(of_rows, rows, work))
+
+
 def _from_cross_products(matrix: Array) -> WorkingBasis | None:
     """The quick way, or None unless each column is clearly new or clearly aliased."""
-    gram = matrix.T @ matrix
+    gram = cross_products(matrix)
     lengths = np.sqrt(np.diag(gram))
-    kept = np.zeros(lengths.size, bool)
-    inverse = np.zeros_like(gram)  # its columns make the kept columns orthonormal
-    for j in range(lengths.size):
-        earlier = inverse[:j, :j]
-        along = gram[j, :j] @ earlier
-        left = gram[j, j] - along @ along
-        if left > WELL_CONDITIONED * gram[j, j]:
-            kept[j] = True
-            inverse[: j + 1, j] = np.append(-earlier @ along, 1) / np.sqrt(left)
+    kept, inverse = _clearly_new(gram)
     # The trace of the scaled inverse bounds its greatest eigenvalue.
     if ((lengths[:, None] * inverse) ** 2).sum() * WELL_CONDITIONED > 1:
         return None
@@ -63,9 +83,29 @@ def _from_cross_products(matrix: Array) -> WorkingBasis | None:
         residuals -= matrix @ (inverse @ (is_earlier * (inverse.T @ (matrix.T @ residuals))))
     if (np.linalg.norm(residuals, axis=0) > ALIASED * lengths[doubtful]).any():
         return None
-    return WorkingBasis(
-        kept, np.eye(kept.sum()), matrix.compress(kept, axis=1), gram[np.ix_(kept, kept)]
-    )
+    return WorkingBasis(kept, np.eye(kept.sum()), matrix.T[kept].T, gram[np.ix_(kept, kept)])
+
+
+@summing_kernel
+def _clearly_new(gram: Array) -> tuple[Array, Array]:
+    """Mark those columns, and give a triangle whose columns make them orthonormal."""
+    kept = np.zeros(len(gram), np.bool_)
+    recipes = np.zeros(gram.shape)
+    for j in range(len(gram)):
+        recipes[j, j] = 1
+        left = gram[j, j]
+        for earlier in range(j):
+            along = 0.0
+            for i in range(earlier + 1):
+                along += gram[j, i] * recipes[earlier, i]
+            for i in range(earlier + 1):
+                recipes[j, i] -= along * recipes[earlier, i]
+            left -= along * along
+        kept[j] = left > WELL_CONDITIONED * gram[j, j]
+        scale = 1 / np.sqrt(left) if kept[j] else 0.0
+        for i in range(j + 1):
+            recipes[j, i] *= scale
+    return kept, recipes.T
 
 
 def _from_triangle(matrix: Array) -> WorkingBasis:
@@ -87,5 +127,5 @@ def _from_triangle(matrix: Array) -> WorkingBasis:
             kept[j] = True
             directions[j] = left / length
             recipes[j] = recipe / length
-    columns = matrix @ recipes[kept].T
-    return WorkingBasis(kept, recipes[np.ix_(kept, kept)].T, columns, columns.T @ columns)
+    columns = (recipes[kept] @ matrix.T).T
+    return WorkingBasis(kept, recipes[np.ix_(kept, kept)].T, columns, cross_products(columns))

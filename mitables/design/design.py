@@ -14,7 +14,7 @@ from mitables.data.source import Source
 from mitables.design.predictor import Predictor, numbers_of
 from mitables.errors import DataError
 from mitables.formula.expressions import Variable
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, map_threads, thread_count
 from mitables.summary import counted
 
 Places: TypeAlias = tuple[int, ...]  # a term, as places among the predictors; () is the intercept
@@ -95,13 +95,22 @@ class Design:
 
     def matrix(self, rows: Rows) -> Array:
         """The columns of every term, [row, column], stored by column."""
-        matrix, start = np.empty((self.width, rows.size)), 0
-        for pieces in (pieces for term in self.terms for pieces in self._products[term]):
-            factors = [self.predictors[p].basis.columns(rows.values[p], full) for p, full in pieces]
-            block = products(factors, rows.size)
-            matrix[start : start + len(block)] = block
-            start += len(block)
+        matrix = np.empty((self.width, rows.size))
+
+        def fill(terms: Sequence[Places]) -> None:
+            for term in terms:
+                start = self.spans[term].start
+                for pieces in self._products[term]:
+                    block = products([self._columns(each, rows) for each in pieces], rows.size)
+                    matrix[start : start + len(block)] = block
+                    start += len(block)
+
+        threads = thread_count()
+        map_threads(fill, [self.terms[each::threads] for each in range(threads)], matrix.size)
         return matrix.T
+
+    def _columns(self, piece: Piece, rows: Rows) -> Array:
+        return self.predictors[piece.place].basis.columns(rows.values[piece.place], piece.full)
 
     def _width(self, piece: Piece) -> int:
         return len(self.predictors[piece.place].basis.suffixes(piece.full))

@@ -29,6 +29,8 @@ class Numbers:
     @classmethod
     def learn(cls, curve: Curve, numbers: Array, weights: Array | None) -> "Numbers":
         gaps = np.isnan(numbers)
+        if weights is None and not gaps.any():
+            return cls(curve, False, curve.columns(numbers).sum(axis=1) / numbers.size)
         missing = bool(gaps.any() if weights is None else weights @ gaps > 0)
         blank = cls(curve, missing, np.zeros(len(curve.suffixes) + missing))
         average = np.average(blank.columns(numbers, True), axis=1, weights=weights)

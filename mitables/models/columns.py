@@ -6,12 +6,13 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from mitables.design.aliasing import cross_products, map_rows, sum_over_rows
 from mitables.kernels import sparse_rows
-from mitables.kernels.jit import Array, kernel, map_threads, spans
+from mitables.kernels.jit import Array, inline_kernel, kernel, summing_kernel
 
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
-PARTS = 8  # fixed, so that the sums are the same on any number of threads
+LEAST_CHUNK_ROWS = 256  # shorter runs of a column are slow to fetch
 SAMPLED_ROWS = 500  # enough to judge the share of zeros
 
 
@@ -22,11 +23,18 @@ class Columns(ABC):
 
     @staticmethod
     def of(values: Array, gram: Array | None = None) -> "Columns":
-        values = np.ascontiguousarray(values, float)
+        values = np.asarray(values, float)
+        gram = cross_products(values) if gram is None else gram
         sample = values[:: len(values) // SAMPLED_ROWS + 1]
-        is_sparse = np.count_nonzero(sample) < SPARSE_SHARE * sample.size
-        kind = SparseColumns if is_sparse else DenseColumns
-        return kind(values, values.T @ values if gram is None else gram)
+        if np.count_nonzero(sample) < SPARSE_SHARE * sample.size:
+            return SparseColumns(values, gram)
+        return DenseColumns(np.asfortranarray(values), gram)
+
+    @cached_property
+    def has_intercept(self) -> bool:
+        """Whether the first column is a constant."""
+        first = self.values[:, :1]
+        return bool(first.size and first[0, 0] and (first == first[0, 0]).all())
 
     @property
     def width(self) -> int:
@@ -59,6 +67,8 @@ class Columns(ABC):
 
 
 class DenseColumns(Columns):
+    """The values are stored by column, so that loops along the rows vectorise."""
+
     def times(self, coefficients: Array) -> Array:
         return self.values @ coefficients.T
 
@@ -67,35 +77,38 @@ class DenseColumns(Columns):
 
     def _grams(self, weights: Array) -> Array:
         sets = weights.shape[1]
-        first, second = self._pairs
+        by_column = self.values.T
 
-        def of_rows(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             if self._shares_products(sets):
-                return _pair_products(self.values[rows]).T @ weights[rows]
-            scaled = (_rooted(self.values[rows], weights[rows], each) for each in range(sets))
-            return np.stack([each.T @ each for each in scaled], axis=2)
+                return _pair_products(by_column, rows.start, rows.stop) @ weights[rows]
+            scaled = (
+                _rooted(by_column, weights, each, rows.start, rows.stop) for each in range(sets)
+            )
+            return np.stack([each @ each.T for each in scaled], axis=2)
 
-        def of_part(part: slice) -> Array:
-            return reduce(np.add, map(of_rows, chunks[part]))
+        def of_part(rows: slice) -> Array:
+            return reduce(np.add, map(of_chunk, self._chunks(rows)))
 
-        chunks = self._chunks
-        parts = spans(len(chunks), -(-len(chunks) // PARTS))
-        work = self.values.size * sets * (self.width / 16 + 1) / 4
-        total = reduce(np.add, map_threads(of_part, parts, work))
+        work = self.values.size * sets * (self.width / 16 + 1)
+        total = sum_over_rows(of_part, len(self.values), work)
         if not self._shares_products(sets):
             return total
+        first, second = self._pairs
         grams = np.empty((self.width, self.width, sets))
         grams[first, second] = grams[second, first] = total
         return grams
 
     def quadratics(self, matrices: Array) -> Array:
-        chunks = (self.values[rows] for rows in self._chunks)
+        chunks = self._chunks(slice(0, len(self.values)))
         if self._shares_products(matrices.shape[2]):
             first, second = self._pairs
             folded = matrices[first, second] * np.where(first == second, 1, 2)[:, None]
-            return np.vstack([_pair_products(x) @ folded for x in chunks])
+            products = (_pair_products(self.values.T, rows.start, rows.stop) for rows in chunks)
+            return np.vstack([each.T @ folded for each in products])
         stacked = np.ascontiguousarray(matrices.transpose(2, 0, 1))
-        return np.vstack([np.einsum("sic,ic->is", x @ stacked, x) for x in chunks])
+        parts = (self.values[rows].T for rows in chunks)
+        return np.vstack([np.einsum("sci,ci->is", stacked @ x, x) for x in parts])
 
     def _shares_products(self, sets: int) -> bool:
         """Whether there are enough sets to repay forming each pair of columns' product."""
@@ -105,9 +118,12 @@ class DenseColumns(Columns):
     def _pairs(self) -> tuple[Array, ...]:
         return np.tril_indices(self.width)
 
-    @cached_property
-    def _chunks(self) -> list[slice]:
-        return spans(len(self.values), max(CACHED_VALUES // (self.width + 1), 256))
+    def _chunks(self, rows: slice) -> list[slice]:
+        size = max(CACHED_VALUES // (self.width + 1), LEAST_CHUNK_ROWS)
+        return [
+            slice(first, min(first + size, rows.stop))
+            for first in range(rows.start, rows.stop, size)
+        ]
 
 
 class SparseColumns(Columns):
@@ -122,31 +138,94 @@ class SparseColumns(Columns):
         return sparse_rows.sums(*self._rows, np.ascontiguousarray(residuals), self.width)
 
     def _grams(self, weights: Array) -> Array:
-        return sparse_rows.grams(*self._rows, np.ascontiguousarray(weights), self.width)
+        def of_rows(rows: slice) -> Array:
+            return sparse_rows.grams(
+                *self._run(rows), np.ascontiguousarray(weights[rows]), self.width
+            )
+
+        return sum_over_rows(of_rows, len(weights), self._pair_count * weights.shape[1])
 
     def quadratics(self, matrices: Array) -> Array:
-        return sparse_rows.quadratics(*self._rows, np.ascontiguousarray(matrices))
+        def of_rows(rows: slice) -> Array:
+            return sparse_rows.quadratics(*self._run(rows), np.ascontiguousarray(matrices))
+
+        work = self._pair_count * matrices.shape[2]
+        return np.vstack(map_rows(of_rows, len(self.values), work))
+
+    def _run(self, rows: slice) -> tuple[Array, Array, Array]:
+        starts, places, values = self._rows
+        return starts[rows.start : rows.stop + 1], places, values
+
+    @cached_property
+    def _pair_count(self) -> float:
+        """Of nonzero values that share a row."""
+        starts, _, _ = self._rows
+        return float((np.diff(starts) ** 2).sum() / 2)
+
+
+@summing_kernel
+def batch_times(by_column: Array, first: int, stop: int, coefficients: Array) -> Array:
+    """`times` on a run of rows, as [set, row]. Four columns share each load and store."""
+    width = len(by_column)
+    linear = np.zeros((len(coefficients), stop - first))
+    for j in range(0, width - 3, 4):
+        a, b, c, d = _four_columns(by_column, j, first, stop)
+        for each in range(len(coefficients)):
+            out = linear[each]
+            p, q, r, s = coefficients[each, j : j + 4]
+            for row in range(len(out)):
+                out[row] += p * a[row] + q * b[row] + r * c[row] + s * d[row]
+    for j in range(width - width % 4, width):
+        a = by_column[j, first:stop]
+        for each in range(len(coefficients)):
+            out = linear[each]
+            p = coefficients[each, j]
+            for row in range(len(out)):
+                out[row] += p * a[row]
+    return linear
+
+
+@summing_kernel
+def add_batch_sums(by_column: Array, first: int, stop: int, residuals: Array, sums: Array) -> None:
+    """Add the `sums` of a run of rows, from its residuals [set, row]."""
+    for j in range(len(by_column)):
+        column = by_column[j, first:stop]
+        for each in range(len(residuals)):
+            total = 0.0
+            for row in range(len(column)):
+                total += column[row] * residuals[each, row]
+            sums[each, j] += total
+
+
+@inline_kernel
+def _four_columns(x: Array, j: int, first: int, stop: int) -> tuple[Array, Array, Array, Array]:
+    return x[j, first:stop], x[j + 1, first:stop], x[j + 2, first:stop], x[j + 3, first:stop]
 
 
 @kernel
-def _rooted(values: Array, weights: Array, each: int) -> Array:
-    """The rows, times the roots of one set of weights."""
-    scaled = np.empty_like(values)
-    for row in range(len(values)):
-        root = np.sqrt(weights[row, each])
-        for column in range(values.shape[1]):
-            scaled[row, column] = values[row, column] * root
+def _rooted(by_column: Array, weights: Array, each: int, first: int, stop: int) -> Array:
+    """A run of rows [column, row], times the roots of one set of weights."""
+    roots = np.empty(stop - first)
+    for row in range(len(roots)):
+        roots[row] = np.sqrt(weights[first + row, each])
+    scaled = np.empty((len(by_column), len(roots)))
+    for j in range(len(by_column)):
+        column = by_column[j, first:stop]
+        for row in range(len(roots)):
+            scaled[j, row] = column[row] * roots[row]
     return scaled
 
 
 @kernel
-def _pair_products(values: Array) -> Array:
-    """Each row's products, in the order of `np.tril_indices`."""
-    rows, width = values.shape
-    products = np.empty((rows, width * (width + 1) // 2))
-    for row in range(rows):
-        for a in range(width):
-            out = products[row, a * (a + 1) // 2 :]
-            for b in range(a + 1):
-                out[b] = values[row, a] * values[row, b]
+def _pair_products(by_column: Array, first: int, stop: int) -> Array:
+    """The products [pair, row] of a run of rows, in the order of `np.tril_indices`."""
+    width = len(by_column)
+    products = np.empty((width * (width + 1) // 2, stop - first))
+    for a in range(width):
+        one = by_column[a, first:stop]
+        for b in range(a + 1):
+            other = by_column[b, first:stop]
+            out = products[a * (a + 1) // 2 + b]
+            for row in range(len(out)):
+                out[row] = one[row] * other[row]
     return products

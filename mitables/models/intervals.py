@@ -10,6 +10,7 @@ from mitables.kernels.jit import Array
 from mitables.models.likelihood import Point
 from mitables.models.maximum import Maximum
 from mitables.models.profile import profile
+from mitables.progress import Progress
 
 
 def wald_table(values: Array, errors: Array, level: float, df: float) -> pd.DataFrame:
@@ -31,12 +32,15 @@ def coefficient_table(
     high = values + z * errors
     statistics = (values / errors) ** 2
     places = np.flatnonzero(~np.isnan(values))
-    for place, contrast in zip(places, maximum.contrasts, strict=True):
-        if profiled[place]:
-            found = profile(point, contrast, z)
-            low[place] = found.low
-            high[place] = found.high
-            statistics[place] = found.statistic
+    with Progress(enabled=True) as progress:
+        progress.start("Profile intervals", int(np.count_nonzero(profiled[places])))
+        for place, contrast in zip(places, maximum.contrasts, strict=True):
+            if profiled[place]:
+                found = profile(point, contrast, z)
+                low[place] = found.low
+                high[place] = found.high
+                statistics[place] = found.statistic
+                progress.advance(1)
     pvalues = maximum.spread(np.exp(chi2_log_tail(statistics[places], 1)))
     columns = {"estimate": values, "std_error": errors, "conf_low": low, "conf_high": high}
     return pd.DataFrame(columns | {"pvalue": pvalues})

@@ -20,6 +20,8 @@ Family: TypeAlias = Callable[[Columns, Array, Array | None], Likelihood]
 
 UNRESTRAINED = 1e-12  # an eigenvalue that is only rounding, on columns of unit length
 INVOLVED = 1e-6  # the share of a coefficient that must lie along the ways to infinity
+LARGE_DESIGN = 200_000  # values, from which a curvature costs as much as several steps
+PATIENCE = 2  # the first steps are slow from any curvature, while they find the slopes' scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,4 +149,5 @@ def _fit(likelihood: Likelihood, near: Maximum | None) -> Point:
         if warm.value > cold.value:
             with suppress(ConvergenceError):  # it may begin too far along a way to infinity
                 return maximise(warm)
-    return maximise(cold)
+    is_large = likelihood.columns.values.size > LARGE_DESIGN
+    return maximise(cold, patience=PATIENCE if is_large else 0)

@@ -13,6 +13,7 @@ from mitables.models.likelihood import Cholesky
 
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
+NEEDLESS = 1e-18  # of the log-likelihood: a step that gains less moves log-odds by about 1e-9
 LONGEST_JUMP = 5.0  # in any log-odds, unless they are large already
 BRISK = 0.15  # while each step cuts the gain to this share, a new curvature is not worth its cost
 REMEMBERED = 20  # secants
@@ -125,16 +126,21 @@ class Summit(Generic[Point]):
 
 
 @serial_blas
-def maximise(start: Point, tolerance: float = 1e-14) -> Point:
-    """Climb to the maximum, or towards the supremum, until a step would gain under `tolerance`."""
+def maximise(start: Point, tolerance: float = 1e-14, patience: int = 0) -> Point:
+    """Climb to the maximum, or towards the supremum, until a step would gain under `tolerance`.
+
+    Where a curvature is dear, the first `patience` steps that are slow do without a new one.
+    """
     if not math.isfinite(start.value):
         raise ConvergenceError
-    summit = climb(start, Metric(start), tolerance)
+    summit = climb(start, Metric(start), tolerance, patience)
+    if abs(summit.gain) < NEEDLESS * abs(summit.point.value):
+        return summit.point
     last = start.likelihood.at(summit.point.coefficients + summit.step)
     return last if last.value >= summit.point.value - _rounding(summit.point) else summit.point
 
 
-def climb(point: Point, metric: Metric, tolerance: float) -> Summit[Point]:
+def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> Summit[Point]:
     """Climb from a point whose value is finite, in the directions that the metric allows."""
     previous = least = math.inf
     stalls = 0
@@ -143,6 +149,9 @@ def climb(point: Point, metric: Metric, tolerance: float) -> Summit[Point]:
         step = metric.step(point.gradient)
         gain = float(point.gradient @ step)
         is_slow = bool(damping) or abs(gain) > max(BRISK * previous, tolerance)
+        if is_slow and patience and not damping:
+            patience -= 1
+            is_slow = False
         if is_slow:
             metric.renew(point, damping)
             if point.exact_curvature:

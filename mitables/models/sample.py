@@ -20,7 +20,7 @@ from mitables.design.design import Design, Places, Rows
 from mitables.design.learning import learn_design
 from mitables.errors import DataError
 from mitables.formula.expressions import Column, columns_in
-from mitables.kernels.jit import Array, spans
+from mitables.kernels.jit import Array
 from mitables.models.editing import RightSide
 from mitables.models.held import HeldData
 from mitables.models.logit.likelihood import LogitLikelihood
@@ -30,8 +30,6 @@ from mitables.tables.cells import number_rows, sum_by
 MOST_COEFFICIENTS = 2_000
 MOST_DESIGN_CELLS = 300_000_000
 FIRST_ROWS = 2_000  # in which most columns that have ties show one
-BATCH_VALUES = 1 << 17  # a batch of columns is turned into rows while it is in the cache
-LEAST_BATCH_ROWS = 2_000  # to repay the Python around each term
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +167,7 @@ class Sample:
         return Patterns(rows if is_each_row else rows.take(example), counts, keys)
 
     def matrix(self, design: Design, family: Family = LogitLikelihood) -> Array:
-        """Any design of these predictors, on the patterns. It is stored by row, for the fitter."""
+        """Any design of these predictors, on the patterns."""
         rows = self.patterns.rows
         widths = {term: span.stop - span.start for term, span in design.spans.items()}
         widest = max(widths, key=widths.__getitem__, default=())
@@ -179,10 +177,7 @@ class Sample:
         else:
             culprit = self.response.name if others > design.width else design.label(widest)
             _check_size(rows.size, design.width - 1 + others, culprit)
-        matrix = np.empty((rows.size, design.width))
-        for batch in spans(rows.size, max(BATCH_VALUES // (design.width + 1), LEAST_BATCH_ROWS)):
-            matrix[batch] = design.matrix(rows.take(batch))
-        return matrix
+        return design.matrix(rows)
 
     def maximum(self, design: Design, family: Family, near: Maximum | None = None) -> Maximum:
         patterns, matrix = self.patterns, self.matrix(design, family)

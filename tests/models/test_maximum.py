@@ -102,3 +102,26 @@ def test_separation_aliasing_and_warm_starts(rng, family):
 
 def test_no_columns_give_even_odds():
     assert Maximum.of(np.empty((1, 0)), np.array([[1, 3]])).deviance == pytest.approx(8 * np.log(2))
+
+
+@pytest.mark.parametrize(("classes", "filled"), [(2, 1), (4, 1), (2, 0.2)])
+def test_a_fit_that_is_split_over_threads_is_right_and_the_same_on_one(
+    classes, filled, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(40_001, 42)) * (rng.random((40_001, 42)) < filled)
+    design[:, 0] = 1
+    linear = design @ rng.normal(size=(42, classes)) / 6
+    counts = np.eye(classes)[(linear + rng.gumbel(size=linear.shape)).argmax(axis=1)]
+    fits = []
+    for threads in (1, 3):
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
+        fits.append(Maximum.of(design, counts))
+    alone, split = fits
+    assert (alone.coefficients == split.coefficients).all()
+    odds = np.exp(design @ split.coefficients.reshape(classes - 1, -1).T)
+    fitted = odds / (1 + odds.sum(axis=1, keepdims=True))
+    assert design.T @ (counts[:, 1:] - fitted) == pytest.approx(0, abs=1e-4)
+    weights = fitted[:, :1] * (1 - fitted[:, :1])
+    assert split.point.information[:42, :42] == pytest.approx(design.T @ (weights * design))
+    assert split.leverages.sum() == pytest.approx(split.rank)

@@ -11,9 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
+from mitables.design.aliasing import sum_over_rows
 from mitables.kernels.jit import Array, kernel, summing_kernel
 from mitables.kernels.vectors import exp_of_minus, log_of_one_plus
-from mitables.models.columns import CACHED_VALUES, DenseColumns
+from mitables.models.columns import (
+    CACHED_VALUES,
+    LEAST_CHUNK_ROWS,
+    DenseColumns,
+    add_batch_sums,
+    batch_times,
+)
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 
 
@@ -36,8 +43,7 @@ class LogitLikelihood(Likelihood):
 
     @cached_property
     def shifts(self) -> Array:
-        offset = np.zeros(len(self.counts)) if self.offset is None else self.offset
-        return np.array(offset, float)
+        return np.zeros(len(self.counts)) if self.offset is None else np.array(self.offset, float)
 
     def at(self, coefficients: Array) -> "LogitPoint":
         return LogitPoint(self, coefficients)
@@ -45,7 +51,13 @@ class LogitLikelihood(Likelihood):
     def start(self) -> Array:
         """The nearest that the columns come to the classes' overall log-odds."""
         totals = np.ones(len(self.counts)) @ self.counts + 0.5
-        wanted = np.log(totals[1:] / totals[0]) - self.shifts[:, None]
+        overall = np.log(totals[1:] / totals[0])
+        if self.offset is None and self.columns.has_intercept:
+            # With slopes of exactly zero the weights are even, and the first curvature is free.
+            coefficients = np.zeros((self.others, self.columns.width))
+            coefficients[:, 0] = overall / self.columns.values[0, 0]
+            return coefficients.ravel()
+        wanted = overall - self.shifts[:, None]
         return Cholesky.of(self.columns.gram).solve(self.columns.sums(wanted).T).T.ravel()
 
     def start_near(self, other: Point) -> Array:
@@ -86,13 +98,22 @@ class LogitPoint(Point):
     @cached_property
     def _evaluation(self) -> _Evaluation:
         of = self.likelihood
-        if of.others == 1 and of.columns.width and isinstance(of.columns, DenseColumns):
-            return _Evaluation(
-                *_evaluate_in_one_pass(of.columns.values, self.coefficients, of.shifts, of.counts)
+        coefficients = self.coefficients.reshape(of.others, -1)
+        if not (of.columns.width and isinstance(of.columns, DenseColumns)):
+            linear = of.columns.times(coefficients)
+            evaluate = evaluate_binary if of.others == 1 else _evaluate
+            return _Evaluation(linear, *evaluate(linear, of.shifts, of.counts))
+        linear = np.empty((len(of.counts), of.others))
+        fitted = np.empty(of.counts.shape)
+        by_column = of.columns.values.T
+
+        def of_rows(rows: slice) -> Array:
+            return _evaluate_in_one_pass(
+                by_column, rows.start, rows.stop, coefficients, of.shifts, of.counts, linear, fitted
             )
-        linear = of.columns.times(self.coefficients.reshape(of.others, -1))
-        evaluate = evaluate_binary if of.others == 1 else _evaluate
-        return _Evaluation(linear, *evaluate(linear, of.shifts, of.counts))
+
+        sums = sum_over_rows(of_rows, len(fitted), by_column.size * of.others)
+        return _Evaluation(linear, fitted, float(sums[-1]), sums[:-1])
 
     @property
     def linear(self) -> Array:
@@ -129,7 +150,7 @@ class LogitPoint(Point):
         return self._pair_leverages.sum(axis=1)
 
     def _score(self, counts: Array) -> Array:
-        return self.likelihood.columns.sums(_residuals(counts, self.fitted)).ravel()
+        return self.likelihood.columns.sums(_residuals(counts, self.fitted).T).ravel()
 
     @cached_property
     def _pair_leverages(self) -> Array:
@@ -147,21 +168,29 @@ def _evaluate(linear: Array, offset: Array, counts: Array) -> tuple[Array, float
     log_likelihood = 0.0
     for row in range(rows):
         top = 0.0
-        likeliest = 0
         for c in range(1, classes):
-            if linear[row, c - 1] + offset[row] > top:
-                top = linear[row, c - 1] + offset[row]
-                likeliest = c
-        rest = trials = own = 0.0
+            top = max(top, linear[row, c - 1] + offset[row])
+        fitted[row, 0] = top
+        own = counts[row, 0] * top
+        for c in range(1, classes):
+            fitted[row, c] = top - (linear[row, c - 1] + offset[row])
+            own += counts[row, c] * fitted[row, c]
+        log_likelihood -= own
+    odds = fitted.ravel()  # against the likeliest class
+    for cell in range(odds.size):
+        odds[cell] = exp_of_minus(odds[cell])
+    for row in range(rows):
+        rest = trials = 0.0
+        likeliest = 0
         for c in range(classes):
-            below = (linear[row, c - 1] + offset[row] if c else 0.0) - top
-            fitted[row, c] = math.exp(below)
-            rest += 0.0 if c == likeliest else fitted[row, c]
+            rest += fitted[row, c] * (fitted[row, c] < 1)
+            likeliest += fitted[row, c] >= 1
             trials += counts[row, c]
-            own += counts[row, c] * below
+        rest += likeliest - 1
+        share = 1 / (1 + rest)
         for c in range(classes):
-            fitted[row, c] /= 1 + rest
-        log_likelihood += own - trials * math.log1p(rest)
+            fitted[row, c] *= share
+        log_likelihood -= trials * math.log1p(rest)
     return fitted, log_likelihood
 
 
@@ -188,43 +217,74 @@ def evaluate_binary(linear: Array, offset: Array, counts: Array) -> tuple[Array,
 
 @kernel
 def _evaluate_in_one_pass(
-    design: Array, coefficients: Array, offset: Array, counts: Array
-) -> tuple[Array, Array, float, Array]:
-    """A binary logit's `_Evaluation`. Each batch of rows is used again while it is in the cache."""
-    rows, width = design.shape
-    linear = np.empty((rows, 1))
-    fitted = np.empty((rows, 2))
-    score = np.zeros(width)
-    log_likelihood = 0.0
-    size = CACHED_VALUES // (width + 1) + 1
-    for first in range(0, rows, size):
-        batch = slice(first, first + size)
-        x = design[batch]
-        np.dot(x, coefficients, linear.reshape(rows)[batch])
-        shares, part = evaluate_binary(linear[batch], offset[batch], counts[batch])
-        score += _residuals(counts[batch], shares).ravel() @ x
-        log_likelihood += part
-        for row in range(len(x)):
-            fitted[first + row, 0] = shares[row, 0]
-            fitted[first + row, 1] = shares[row, 1]
-    return linear, fitted, log_likelihood, score
+    by_column: Array,
+    start: int,
+    end: int,
+    coefficients: Array,
+    offset: Array,
+    counts: Array,
+    linear: Array,
+    fitted: Array,
+) -> Array:
+    """Fill a run of rows of `linear` and `fitted`, and give their score and then log-likelihood.
+
+    Each batch of rows is used again while it is in the cache.
+    """
+    others, width = coefficients.shape
+    sums = np.zeros(coefficients.size + 1)
+    score = sums[:-1].reshape(others, width)
+    size = max(CACHED_VALUES // (width + 1), LEAST_CHUNK_ROWS)
+    for first in range(start, end, size):
+        stop = min(first + size, end)
+        by_class = batch_times(by_column, first, stop, coefficients)
+        batch = linear[first:stop]
+        if others == 1:
+            _copy(by_class, batch)
+            shares, part = evaluate_binary(batch, offset[first:stop], counts[first:stop])
+        else:
+            for c in range(others):
+                for row in range(len(batch)):
+                    batch[row, c] = by_class[c, row]
+            shares, part = _evaluate(batch, offset[first:stop], counts[first:stop])
+        add_batch_sums(by_column, first, stop, _residuals(counts[first:stop], shares), score)
+        sums[-1] += part
+        _copy(shares, fitted[first:stop])
+    return sums
+
+
+@kernel
+def _copy(source: Array, target: Array) -> None:
+    """numba's own assignment to a slice is slow, both to compile and to run."""
+    values, places = source.ravel(), target.ravel()
+    for cell in range(values.size):
+        places[cell] = values[cell]
 
 
 @kernel
 def _residuals(counts: Array, fitted: Array) -> Array:
-    """Observed less expected, for every class but the first, with no rounding near certainty."""
+    """Observed less expected [class - 1, pattern], with no rounding near certainty.
+
+    It is a class's count times the others' probability, less their count times its probability.
+    """
     rows, classes = counts.shape
-    residuals = np.empty((rows, classes - 1))
+    residuals = np.empty((classes - 1, rows))
     if classes == 2:
+        sides, chances = counts.ravel(), fitted.ravel()
         for row in range(rows):
-            residuals[row, 0] = counts[row, 1] * fitted[row, 0] - counts[row, 0] * fitted[row, 1]
+            other, event = 2 * row, 2 * row + 1
+            residuals[0, row] = sides[event] * chances[other] - sides[other] * chances[event]
         return residuals
     for row in range(rows):
-        for a in range(1, classes):
-            total = 0.0
-            for b in range(classes):
-                total += counts[row, a] * fitted[row, b] - counts[row, b] * fitted[row, a]
-            residuals[row, a - 1] = total
+        cases = chance = 0.0  # of the classes before this one
+        for c in range(1, classes):
+            cases += counts[row, c - 1]
+            chance += fitted[row, c - 1]
+            residuals[c - 1, row] = counts[row, c] * chance - cases * fitted[row, c]
+        cases = chance = 0.0  # of those after it
+        for c in range(classes - 2, 0, -1):
+            cases += counts[row, c + 1]
+            chance += fitted[row, c + 1]
+            residuals[c - 1, row] += counts[row, c] * chance - cases * fitted[row, c]
     return residuals
 
 

@@ -32,8 +32,7 @@ class CumulativeLikelihood(Likelihood):
 
     def start(self) -> Array:
         totals = self.counts.sum(axis=0)
-        first = self.columns.values[:, 0]
-        if not (totals.all() and first[0] and (first == first[0]).all()):
+        if not (totals.all() and self.columns.has_intercept):
             raise ValueError("A cumulative logit needs an intercept, and a case in every class.")
         below = np.cumsum(totals)[:-1]
         linear = np.zeros(len(self.counts)) if self.offset is None else -self.offset
