@@ -69,7 +69,7 @@ class Layout:
 def matrix_of(terms: Sequence[Term], cases: Cases) -> Array:
     """[pattern, column]."""
     block = np.vstack([term.block(len(cases.counts)) for term in terms])
-    return np.ascontiguousarray(cases.within_strata(block.T))
+    return np.asfortranarray(cases.within_strata(block.T))
 
 
 def maximum_of(
