@@ -45,7 +45,9 @@ def interactions(rng):
 def unordered(design, rng):
     """The same study with its features as plain categories, so that no trend can help."""
     data, truth = design(rng)
-    return data.astype("category"), truth
+    # Labels that are numbers would be read as a scale.
+    words = np.array(["aa", "ab", "bb"])
+    return data.drop(columns="y").apply(lambda x: words[x]).assign(y=data["y"]), truth
 
 
 def rare_alleles(rng, true=0, low=0.01, high=0.05):

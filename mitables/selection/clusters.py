@@ -28,11 +28,13 @@ def two_cycles(method: Method, problem: Problem, clusters: int) -> Outcome:
         for column in alternatives.keys() & outcome.alternatives.keys():
             twins = [*alternatives[column], *outcome.alternatives[column]]
             alternatives[column] = [t for t in dict.fromkeys(twins) if t not in final.selected]
-    cycles = {f"cluster {i + 1}": outcome.steps for i, outcome in enumerate(firsts)}
-    traces = [steps.assign(cycle=name) for name, steps in (cycles | {"final": final.steps}).items()]
+    cycles = {f"cluster {i + 1}": outcome for i, outcome in enumerate(firsts)}
+    cycles["final"] = final
+    traces = [outcome.whole_steps().assign(cycle=name) for name, outcome in cycles.items()]
     return replace(
         final,
         steps=pd.concat([t for t in traces if len(t)] or traces[-1:], ignore_index=True),
+        gains=None,
         alternatives=alternatives,
         stop_reason=final.stop_reason if winners else "No cluster had a winner.",
         description=f"{final.description}. First within {len(groups)} clusters of columns, and "

@@ -11,6 +11,7 @@ from mitables.models.sample import MOST_COEFFICIENTS
 
 FEWEST_STRATA = 20
 SMALL_STRATUM = 20  # a coefficient for each stratum of m cases inflates the others by about 1/m
+MOSTLY = 0.9  # of matched sets hold both classes; a few lose a member to missing values
 BY_DESIGN = 1e-4  # classes are spread so evenly by chance no more often than this
 
 
@@ -45,4 +46,4 @@ def _is_too_even(counts: Array) -> bool:
     pearson = ((counts - expected) ** 2 / expected).sum()
     df = len(counts) * (shares.size - 1)
     is_mixed = (counts > 0).sum(axis=1) > 1
-    return bool(chdtr(df, pearson) < BY_DESIGN and is_mixed.mean() > 0.9)
+    return bool(chdtr(df, pearson) < BY_DESIGN and is_mixed.mean() > MOSTLY)

@@ -71,6 +71,13 @@ class Outcome:
     tuning: pd.DataFrame | None = None  # a row for each setting that cross-validation tried
     missed: pd.DataFrame | None = None  # the strongest candidates that were not selected
     guarantee: str = ""  # the error rate that the method holds, in words
+    gains: Callable[[], Array] | None = None  # each step's `mi`, if that takes further fits
+
+    def whole_steps(self) -> pd.DataFrame:
+        steps = self.steps.copy()
+        if self.gains:
+            steps.insert(len(steps.columns) - 1, "mi", self.gains())
+        return steps
 
 
 class Method(Protocol):

@@ -104,11 +104,12 @@ class Selection(Result):
 
     @property
     def steps(self) -> pd.DataFrame:
-        """A row for each step, with the figures as they stood then.
+        """A row for each step, with the figures as they stood then."""
+        return self._steps.copy()
 
-        Features that enter `stepwise` on one pass share its `mi` in proportion to their statistics.
-        """
-        return self._outcome.steps.copy()
+    @cached_property
+    def _steps(self) -> pd.DataFrame:
+        return serial_blas(self._outcome.whole_steps)()
 
     @property
     def missed(self) -> pd.DataFrame:
@@ -209,7 +210,7 @@ class Selection(Result):
             f"Data: {self._kept.cells.origin.describe(self.n)}.{self._held_in_words()}",
             self._verdict(),
             Grid.of(self._features, outcome.caption) if outcome.selected else None,
-            Grid.of(steps, "Steps") if deletions else None,
+            Grid.of(self._steps, "Steps") if deletions else None,
             Grid.of(self.missed, "The strongest of the rest, by a score test given those selected")
             if len(self.missed)
             else None,
@@ -250,7 +251,7 @@ class Selection(Result):
             for name, rivals in self.alternatives.items()
             if rivals
         ]
-        tests = [*self.steps.get("test", ()), *self.missed.get("test", ())]
+        tests = [*self._outcome.steps.get("test", ()), *self.missed.get("test", ())]
         if any(str(test).endswith(GUARDED) for test in tests):
             remarks.append(
                 "A guarded test leaves out what the other features can predict of the column."

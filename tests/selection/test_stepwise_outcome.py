@@ -83,3 +83,12 @@ def test_a_member_keeps_no_term_of_a_deleted_partner():
     (offer,) = member.without(2, "levels").offers
     assert (offer.terms, offer.name) == ((main,), "levels")
     assert member.without(3, "levels") is member
+
+
+def test_each_step_gains_its_own_information_though_several_enter_at_once():
+    titanic = mt.datasets.load("titanic")
+    steps = mt.mi_select("Survived ~ Sex + Class", titanic).steps
+    first, both = (mt.logit(f"Survived ~ {terms}", titanic) for terms in ("Sex", "Sex + Class"))
+    gains = [first.null_deviance - first.deviance, first.deviance - both.deviance]
+    assert steps["term"].tolist() == ["Sex", "Class"]
+    assert (steps["mi"] * 2 * 2201).tolist() == pytest.approx(gains, abs=0.5)

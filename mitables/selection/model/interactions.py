@@ -134,7 +134,7 @@ class _Search:
         """How far its log p-value promises to lie above its level."""
         trial, quadratic = self.trial, self.trial.quadratic
         terms = self._new_terms(self._with(offer, trial.layout), offer.places)
-        if not terms or terms[-1].places != offer.places:
+        if not terms or terms[-1].places != offer.places or not terms[-1].width:
             return math.inf
         width = terms[-1].width
         rank = trial.maximum.rank + sum(term.width for term in terms) * quadratic.lanes

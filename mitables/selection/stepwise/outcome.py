@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array
 from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Outcome
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
-from mitables.selection.stepwise.search import Search
+from mitables.selection.stepwise.search import Search, Step
 from mitables.selection.stepwise.shapes import Offer, Shape
 from mitables.summary import in_words
 
 GUARDED = "guarded"
-MOST_MISSED = 5
+MOST_MISSED = 8
 MOST_RIVALS = 20
 LIKENESS = 0.5  # of a member's effect, that a rival's levels must account for
 AS_STRONG = 2 / 3  # of the member's −log p, that a rival must reach in its place and take from it
@@ -32,7 +33,7 @@ def outcome_of(search: Search, description: str) -> Outcome:
     steps = _frame(search, [step.evidence for step in search.steps])
     steps.insert(0, "step", np.arange(1, len(steps) + 1))
     steps.insert(1, "action", [step.action for step in search.steps])
-    steps.insert(6, "mi", np.array([step.deviance for step in search.steps]) / (2 * problem.n))
+    visited = dict.fromkeys([*search.members, *(s.evidence.offer.column for s in search.steps)])
     test = "score" if _needs_score_tests(model) else "likelihood-ratio"
     if model.survey:
         test = f"design-based {test}"
@@ -45,7 +46,23 @@ def outcome_of(search: Search, description: str) -> Outcome:
         f"Each selected feature, by a {test} test given the others",
         {offer.column: _alternatives(search, offer) for offer in offers},
         missed=_missed(search),
+        gains=problem.counter.deferred(
+            [RESPONSE, *matched, *visited], partial(_gains, search.steps, problem.n)
+        ),
     )
+
+
+def _gains(steps: Sequence[Step], n: float, counter: Counter) -> Array:
+    """The information that each step added or gave up. The search fits a whole pass at once."""
+    changes = np.zeros(len(steps))
+    for i, (action, evidence, before) in enumerate(steps):
+        if before:
+            model = before(counter)
+        offer = evidence.offer
+        changed = model.adding(offer.terms) if action == "add" else model.without(offer.column)
+        changes[i] = abs(changed.log_likelihood - model.log_likelihood)
+        model = changed
+    return changes / n
 
 
 def _frame(search: Search, evidence: Sequence[Evidence]) -> pd.DataFrame:

@@ -23,7 +23,8 @@ from mitables.selection.stepwise.shapes import (
 )
 from mitables.selection.stepwise.terms import CodedTerm, values_of
 
-HOPEFUL = math.log(0.1)
+HOPEFUL = math.log(0.1)  # weaker columns wait for a thorough pass
+NEGLIGIBLE = 1e-4  # a variance that single-precision sums cannot tell from none
 MOST_SUMS = 1 << 22  # in one pass, and so the most that a partition sends
 
 
@@ -215,8 +216,8 @@ class _Spread:
         centred = grams[:, 1:, 1:] - totals * means[:, :, None] * means[:, None]
         variances = np.diagonal(centred / totals, axis1=1, axis2=2)
         values, vectors = np.linalg.eigh(centred)
-        roots = np.sqrt(np.where(values > 1e-4 * totals[:, 0], values, np.inf))
-        deviations = np.sqrt(np.where(variances > 1e-4, variances, np.inf))
+        roots = np.sqrt(np.where(values > NEGLIGIBLE * totals[:, 0], values, np.inf))
+        deviations = np.sqrt(np.where(variances > NEGLIGIBLE, variances, np.inf))
         return cls(means, deviations[:, :, None], vectors.transpose(0, 2, 1) / roots[:, :, None])
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mitables.errors import DataError
 from mitables.kernels.jit import Array, map_threads
 from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.selection.counting.memory import Counter as Rows
 from mitables.selection.problem import Problem
 from mitables.selection.stepwise.finalists import finalists
 from mitables.selection.stepwise.guard import Guard
@@ -23,6 +24,7 @@ from mitables.selection.stepwise.terms import width_of
 from mitables.selection.stepwise.thresholds import Thresholds
 
 FIRST_ROOM = 4  # then the members may treble on a pass: more would outrun their model
+SURPLUS = 1.5  # finalists for each place on a quick pass, since some are copies of others
 RUNNERS_UP = 24  # tested on a thorough pass though not hopeful, since the screen can understate
 REPORTED = 12  # of those, the best are calibrated though they fail, for the summary
 RESHAPING = 0.05  # the level, over the number of members, at which one gets a richer shape
@@ -32,7 +34,7 @@ MOST_DELETIONS = 2  # of one column, so that the search must end
 class Step(NamedTuple):
     action: str
     evidence: Evidence
-    deviance: float  # that the model gained or lost; entrants on one pass share it
+    before: Callable[[Rows], Model] | None  # None if it follows another entrant on its pass
 
 
 class Search:
@@ -76,16 +78,15 @@ class Search:
             pass
 
     def admit(self, entrants: Sequence[Evidence]) -> None:
-        before = self.model.log_likelihood
+        before: Callable[[Rows], Model] | None = self.model.detached()
         self.model = self.model.adding([term for each in entrants for term in each.offer.terms])
-        gain = max(2 * (self.model.log_likelihood - before), 0.0)
-        total = sum(each.statistic for each in entrants)
         for each in entrants:
             column = each.offer.column
             if column not in self.members:
                 self.members[column] = Member((), self.screen.weights(column))
-                self.steps.append(Step("add", each, gain * each.statistic / total))
+                self.steps.append(Step("add", each, before))
                 self._guarded.clear()
+                before = None
             member = self.members[column]
             self.members[column] = member._replace(offers=(*member.offers, each.offer))
         self._hopeful = self.screen.hopeful(self.members)
@@ -115,7 +116,7 @@ class Search:
             rounds = finalists(self.screen, self._margins(), math.inf, RUNNERS_UP)
         else:
             self.screen = Screen(self.model, self._hopeful, lined)
-            rounds = finalists(self.screen, self._margins(), 1.5 * self.room + FIRST_ROOM, 0)
+            rounds = finalists(self.screen, self._margins(), SURPLUS * self.room + FIRST_ROOM, 0)
         progress.advance(1)
         for offers in rounds:
             if entrants := self._winners(offers, thorough):
@@ -188,8 +189,7 @@ class Search:
         while failures := self._failures():
             evidence, without = max(failures, key=lambda failure: failure.evidence.rank)
             column = evidence.offer.column
-            loss = max(2 * (self.model.log_likelihood - without.log_likelihood), 0.0)
-            self.steps.append(Step("drop", evidence, loss))
+            self.steps.append(Step("drop", evidence, self.model.detached()))
             self.model = without
             self.missed[column] = evidence
             self._delete(column)

@@ -14,7 +14,7 @@ from mitables.kernels.jit import Array
 from mitables.selection.stepwise.terms import CodedTerm
 
 MOST_LEVELS = 256  # of a candidate's levels, the rest share the baseline with the commonest
-KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)  # as shares of the weight
+KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)  # shares of the weight; the outer two keep outliers out
 
 
 class Shape(IntEnum):

@@ -202,3 +202,10 @@ def test_a_bar_shows_only_if_the_selection_allowed_one(rng, monkeypatch, capsys,
     for method in (selection.fit, selection.identity):
         method()
         assert bool(capsys.readouterr().err) == progress
+
+
+def test_columns_that_never_vary_may_be_held_in(rng):
+    x = rng.normal(size=500)
+    data = study(1.5 * x, x=x).assign(empty=np.nan, constant=1)
+    held = mt.mi_select("y ~ x | empty + constant", data).fit()
+    assert held.deviance == pytest.approx(mt.logit("y ~ x", data).deviance, rel=0.02)
