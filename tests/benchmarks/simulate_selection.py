@@ -67,7 +67,8 @@ def proxy(name, runs, seed):
 def null_drug(name, runs, seed):
     frames = studies(proxies.confounded_drug, runs, seed)
     fits = (mt.mi_select(name, data, progress=False).fit() for data in frames)
-    pvalues = np.array([fit.tidy().set_index("term").pvalue.filter(like="drug") for fit in fits])
+    tests = (fit.term_tests().set_index("term") for fit in fits)
+    pvalues = np.array([each.pvalue.filter(like="drug").min() for each in tests])
     return f"significant {np.mean(pvalues <= 0.05):.1%}"
 
 

@@ -92,3 +92,16 @@ def test_each_step_gains_its_own_information_though_several_enter_at_once():
     gains = [first.null_deviance - first.deviance, first.deviance - both.deviance]
     assert steps["term"].tolist() == ["Sex", "Class"]
     assert (steps["mi"] * 2 * 2201).tolist() == pytest.approx(gains, abs=0.5)
+
+
+def test_columns_that_mask_each_other_enter_together(rng):
+    masked = 0
+    for _ in range(40):
+        data = pd.DataFrame(rng.normal(size=(1000, 100))).add_prefix("x")
+        data["x1"] = 0.9 * data.x0 + np.sqrt(1 - 0.9**2) * data.x1
+        data["y"] = draw(rng, 2 * (data.x0 - data.x1))
+        alone = 1000 * data[["x0", "x1"]].corrwith(data.y) ** 2
+        if alone.between(6.5, 11).all():  # entry needs a χ² of 13
+            masked += 1
+            assert {"x0", "x1"} <= set(mt.mi_select("y ~ .", data).selected)
+    assert masked

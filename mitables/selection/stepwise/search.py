@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from mitables.errors import DataError
 from mitables.kernels.jit import Array, map_threads
 from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.selection.counting.memory import Counter as Rows
+from mitables.selection.pairs.scan import log_pair_count
 from mitables.selection.problem import Problem
 from mitables.selection.stepwise.finalists import finalists
 from mitables.selection.stepwise.guard import Guard
+from mitables.selection.stepwise.masking import masked_pair
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
@@ -176,7 +178,17 @@ class Search:
                 scores = scores.given(place)
             elif is_new and thorough:
                 self.missed.setdefault(column, evidence)
+        if thorough and not winners and room > 1:
+            return self._unmasked(scores, tested)
         return list(winners.values())
+
+    def _unmasked(self, scores: Scores, tested: Mapping[int, Evidence]) -> list[Evidence]:
+        barred = self.refused | self.members.keys()
+        missed = {p: each for p, each in tested.items() if each.offer.column not in barred}
+        level = self.thresholds.log_level(len(self.selected) + 2)
+        pair_level = math.log(self.thresholds.alpha) - log_pair_count(self.problem)
+        pair = masked_pair(scores, missed, level, pair_level)
+        return pair if self._fits(pair) else []
 
     def _fits(self, entrants: Sequence[Evidence]) -> bool:
         added = sum(term.width for each in entrants for term in each.offer.terms)
