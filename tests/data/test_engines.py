@@ -191,7 +191,11 @@ def test_what_needs_rows_or_good_counts_says_so(engine, study):
 
 
 def test_methods_that_need_rows_refuse_dask(study):
-    for options in ({"method": "relieff"}, {"pairs": True}, {"clusters": 2}):
+    for options in (
+        {"method": "relieff"},
+        {"method": mt.SPFS(k_stale="cv")},
+        {"survey": mt.Survey("id")},
+    ):
         with pytest.raises(mt.DataError, match="needs the rows"):
             mt.mi_select("y ~ .", partitioned(study), **options)
 

@@ -189,8 +189,8 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
 
 
 def test_a_selection_states_its_error_rate_or_its_nearest_miss(titanic, ucb):
-    assert "any false feature is 0.05" in conclusion(mt.mi_select("Survived ~ .", titanic))
+    assert "any false feature is held to 0.05" in conclusion(mt.mi_select("Survived ~ .", titanic))
     by_share = mt.mi_select("Survived ~ .", titanic, error="fdr", alpha=0.2)
-    assert "share of false features is 0.2" in conclusion(by_share)
+    assert "share of false features is held to 0.2" in conclusion(by_share)
     empty = mt.mi_select("Admit ~ Gender | Dept", ucb, alpha=1e-9)
     assert "strongest candidate was Gender" in conclusion(empty)

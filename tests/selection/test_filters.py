@@ -169,8 +169,8 @@ def test_counting_filters_leave_the_rows_to_the_provider(method, monkeypatch):
 
     monkeypatch.setattr(MemoryStrata, "scan", remote_scan)
     monkeypatch.setattr(MemoryCounter, "collapse", counted_collapse)
-    chosen = selected(study(0), method, k=3)
-    assert collapsed == [1 + len(chosen)]
+    assert selected(study(0), method, k=3)
+    assert not collapsed
     assert not FILTERS[method]().needs_rows
 
 

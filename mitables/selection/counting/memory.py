@@ -49,6 +49,9 @@ class Counter(Protocol):
     def collapse(self, columns: Sequence[int]) -> "MemoryCounter":
         """A counter for these columns alone, whose rows are their occupied cells."""
 
+    def at_hand(self, columns: Sequence[int]) -> "Counter":
+        """A counter of these columns that is as cheap as may be to pass over many times."""
+
     def total(self, work: Work, effort: float) -> Sums:
         """The sum of some work over batches of the rows. `effort` is its rough cost for a row."""
 
@@ -141,6 +144,9 @@ class MemoryCounter:
         for column, group in groups.items():
             codes[self.slots[column]] = group.astype(codes.dtype)[codes[self.slots[column]]]
         return MemoryCounter(codes, regrouped(self.sizes, groups), self.weights, self.slots)
+
+    def at_hand(self, columns: Sequence[int]) -> Counter:
+        return self
 
     def deferred(
         self, columns: Sequence[int], function: Callable[[Counter], Output]

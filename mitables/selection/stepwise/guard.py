@@ -17,7 +17,7 @@ from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale
 from mitables.kernels.jit import Array
 from mitables.kernels.trees import BYTES
 from mitables.models.likelihood import Cholesky
-from mitables.selection.counting.batch import Batch
+from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.boosting import Booster, Trees
 from mitables.selection.stepwise.model import Model, gram
@@ -63,8 +63,11 @@ class Guard:
         self._model = model
         matched = [] if problem.matched is None else [problem.matched]
         self._columns = sorted({*matched, *(term.column for term in model.terms[1:])})
-        share = min(MOST_CASES, MOST_VALUES / model.width) / problem.n
-        if model.survey or matched:  # a sample of rows would break clusters and strata up
+        most = min(MOST_CASES, MOST_VALUES / model.width)
+        share = most / problem.n
+        if (
+            model.survey or matched or (share < 1 and problem.counter.total(_rows, 0)[0] <= most)
+        ):  # a sample of rows would break clusters and strata up
             share = 1.0
         wanted = [RESPONSE, *self._columns, *others]
         self._batch = batch = problem.counter.sample(wanted, share, problem.settings.seed).all_rows
@@ -213,6 +216,10 @@ def discounted(before: float, after: float) -> float:
     """A statistic after the guard, less an allowance for what the trees have missed."""
     root = math.sqrt(min(after, before))
     return max(root - MISSED * (math.sqrt(before) - root), 0) ** 2
+
+
+def _rows(batch: Batch) -> Sums:
+    return [np.array(batch.size)]
 
 
 def _as_bytes(columns: Sequence[int], tables: Sequence[Array], batch: Batch) -> Array:

@@ -145,8 +145,10 @@ class Model:
         return {t: np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)}
 
     def _refitted(self, terms: Sequence[CodedTerm], starts: Array) -> "Model":
+        parts = [part for term in terms for part in (term, term.partner) if part]
+        counter = self.counter.at_hand([part.column for part in parts])
         points = [
-            maximise(_Likelihood(self.counter, logit.split, terms).at(start), TOLERANCE)
+            maximise(_Likelihood(counter, logit.split, terms).at(start), TOLERANCE)
             for logit, start in zip(self.logits, starts, strict=True)
         ]
         log_likelihood = sum(point.log_likelihood for point in points)

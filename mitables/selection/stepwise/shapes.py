@@ -15,6 +15,7 @@ from mitables.selection.stepwise.terms import CodedTerm
 
 MOST_LEVELS = 256  # of a candidate's levels, the rest share the baseline with the commonest
 KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)  # shares of the weight; the outer two keep outliers out
+ROUNDING = 1e-5  # of summed weights, which must not decide a knot that falls between two bins
 
 
 class Shape(IntEnum):
@@ -94,7 +95,8 @@ class Shapes:
             return self.levels(weights, most_levels)
         values = self._values
         running = np.cumsum(weights[: values.size])
-        knots = np.unique(values[running.searchsorted(np.array(KNOTS) * running[-1])])
+        wanted = (np.array(KNOTS) - ROUNDING) * running[-1]
+        knots = np.unique(values[running.searchsorted(wanted)])
         # Beyond the outer knots only the line goes on, so that no outlier has a say.
         hats = np.zeros((knots.size, self.scale.size))
         hats[:, : values.size] = [np.interp(values, knots, hat) for hat in np.eye(knots.size)]

@@ -1,5 +1,6 @@
 """The provider of counts whose rows are encoded partitions, each counted by the same kernels."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -24,6 +25,7 @@ from mitables.tables.cells import count_cells, number_cells
 
 PASS_CELLS = 1 << 22  # counted in one pass, and so the size of what a task sends
 REMEMBERED_CELLS = 1 << 25
+AT_HAND_CELLS = 1 << 18  # a table of no more is cheaper to fetch than to visit on the workers
 MOST_OCCUPIED = 10_000_000
 
 Partition: TypeAlias = tuple[Array, Array | None]  # codes [column, row], and weights
@@ -54,6 +56,10 @@ class PartitionedCounter:
             self._tables.appendleft(known)
         return known.collapse(columns)
 
+    def at_hand(self, columns: Sequence[int]) -> Counter:
+        cells = math.prod(self.sizes[list(set(columns))].tolist())
+        return self.collapse(columns) if cells <= AT_HAND_CELLS else self
+
     def total(self, work: Work, effort: float) -> Sums:
         return map_reduce(self.partitions, partial(_total, self.sizes, work), add_sums)
 
@@ -78,7 +84,7 @@ class PartitionedCounter:
         self, columns: Sequence[int], function: Callable[[Counter], Output]
     ) -> Callable[[], Output]:
         """The workers may be gone later, so it is worked out now."""
-        return partial(copy, function(self))
+        return partial(copy, function(self.at_hand(columns)))
 
 
 class PartitionedStrata:
