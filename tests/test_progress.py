@@ -25,7 +25,7 @@ def select_with_stderr(stream, monkeypatch, patience=0, **options):
 @pytest.mark.parametrize("kind", [Terminal, Notebook])
 def test_a_bar_is_drawn_where_it_can_be_redrawn(kind, monkeypatch):
     select_with_stderr(stream := kind(), monkeypatch)
-    assert "\rStep 1" in stream.getvalue()
+    assert "\rSelecting" in stream.getvalue()
 
 
 @pytest.mark.parametrize(("kind", "wanted"), [(io.StringIO, True), (Terminal, False)])

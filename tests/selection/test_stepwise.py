@@ -81,7 +81,7 @@ def test_each_row_is_one_test(rng):
     for frame in (selection.steps, selection.missed, selection.tidy()):
         statistics = frame["statistic" if "statistic" in frame else "deviance"]
         assert frame.pvalue.tolist() == pytest.approx(stats.chi2.sf(statistics, frame.df), 1e-6, 0)
-    assert len(selection.missed) == 5
+    assert len(selection.missed) == 8
     assert (selection.missed.pvalue >= selection.missed.needed_pvalue).all()
     assert selection.missed.term[0] in str(selection.summary())
 
