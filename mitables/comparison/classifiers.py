@@ -10,10 +10,10 @@ from mitables.comparison.features import Features
 from mitables.errors import DataError, MitablesError, check_choice
 from mitables.extras import require
 from mitables.kernels.jit import Array
+from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import log_probabilities
 from mitables.models.maximum import Maximum
-from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.tables.cells import number_rows
 
 NAMES = ("logit", "naive_bayes", "linear_svm", "random_forest", "xgboost")

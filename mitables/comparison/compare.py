@@ -15,7 +15,7 @@ from mitables.comparison.result import Comparison
 from mitables.data.source import Freq
 from mitables.errors import DataError, MitablesError, check_choice, check_whole
 from mitables.kernels.jit import serial_blas
-from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.progress import Progress
 from mitables.resampling import deal
 from mitables.results import recorded

@@ -10,6 +10,7 @@ import numpy as np
 from mitables.kernels.jit import Array
 from mitables.models.columns import Columns
 
+MOST_COEFFICIENTS = 2_000
 VANISHED = 1e-8  # a fitted count below this is on its way to zero
 
 

@@ -23,11 +23,11 @@ from mitables.formula.expressions import Column, columns_in
 from mitables.kernels.jit import Array
 from mitables.models.editing import RightSide
 from mitables.models.held import HeldData
+from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.maximum import Family, Maximum
 from mitables.tables.cells import number_rows, sum_by
 
-MOST_COEFFICIENTS = 2_000
 MOST_DESIGN_CELLS = 300_000_000
 FIRST_ROWS = 2_000  # in which most columns that have ties show one
 

@@ -7,7 +7,7 @@ from mitables.binning.sorted_column import WeightedClasses
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
 from mitables.kernels.jit import Array
-from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.models.likelihood import MOST_COEFFICIENTS
 
 FEWEST_STRATA = 20
 SMALL_STRATUM = 20  # a coefficient for each stratum of m cases inflates the others by about 1/m

@@ -4,28 +4,28 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from mitables.association.identity import Identity
 from mitables.binning.bins import Bins
 from mitables.data.source import Freq
 from mitables.kernels.jit import serial_blas
-from mitables.models.conditional.fit import ConditionalFit
-from mitables.models.logit.fit import LogitFit
-from mitables.models.ordinal.fit import OrdinalFit
 from mitables.results import Result, recorded
 from mitables.selection.kept import Kept
-from mitables.selection.model.chosen import Chosen
-from mitables.selection.model.fit import fit_model
-from mitables.selection.model.identity import selection_identity
-from mitables.selection.model.search import Request
 from mitables.selection.prepare import Prepared
 from mitables.selection.problem import RESPONSE, Method, Outcome
 from mitables.selection.stepwise.outcome import GUARDED
 from mitables.summary import Grid, Summary, counted, in_words
 from mitables.tables.table import Table
+
+if TYPE_CHECKING:  # a selection alone does not wait for the models to load
+    from mitables.association.identity import Identity
+    from mitables.models.conditional.fit import ConditionalFit
+    from mitables.models.logit.fit import LogitFit
+    from mitables.models.ordinal.fit import OrdinalFit
+    from mitables.selection.model.chosen import Chosen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,18 +141,20 @@ class Selection(Result):
         return dict(self._set_aside)
 
     @recorded
-    def identity(self, order: str = "rearranged", alpha: float = 0.05) -> Identity:
+    def identity(self, order: str = "rearranged", alpha: float = 0.05) -> "Identity":
         """The selected features' information, decomposed as by `mi_identity`.
 
         Where their joint strata are too sparse, the terms are from the nested models of `fit()`.
         A selection from a survey has no identity.
         """
+        from mitables.selection.model.identity import selection_identity
+
         return selection_identity(self._chosen, order, alpha)
 
     @recorded
     def fit(
         self, interactions: bool = True, alpha: float = 0.05, binned: bool = False
-    ) -> LogitFit | OrdinalFit | ConditionalFit:
+    ) -> "LogitFit | OrdinalFit | ConditionalFit":
         """A regression on the held-in and selected columns, with no more terms than it needs.
 
         Each number enters as a line, a logarithm, a spline or steps, whichever is the simplest
@@ -179,10 +181,15 @@ class Selection(Result):
         >>> mt.mi_select("Admit ~ .", mt.datasets.load("ucb")).fit(interactions=False).terms[0]
         ('Dept',)
         """
+        from mitables.selection.model.fit import fit_model
+        from mitables.selection.model.search import Request
+
         return fit_model(self._chosen, Request(interactions, alpha, binned))
 
     @property
-    def _chosen(self) -> Chosen:
+    def _chosen(self) -> "Chosen":
+        from mitables.selection.model.chosen import Chosen
+
         steps = self._outcome.steps
         paired = []
         if "action" in steps:

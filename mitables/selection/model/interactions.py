@@ -10,7 +10,7 @@ import numpy as np
 
 from mitables.design.design import Places
 from mitables.inference.tails import chi2_log_tail
-from mitables.models.sample import MOST_COEFFICIENTS as MOST_IN_A_MODEL
+from mitables.models.likelihood import MOST_COEFFICIENTS as MOST_IN_A_MODEL
 from mitables.progress import Progress
 from mitables.selection.model.cases import Cases
 from mitables.selection.model.sampled import share_left

@@ -6,10 +6,9 @@ from weakref import WeakKeyDictionary
 
 from mitables.kernels.jit import serial_blas
 from mitables.models.conditional.likelihood import ConditionalLikelihood
-from mitables.models.likelihood import Likelihood
+from mitables.models.likelihood import MOST_COEFFICIENTS, Likelihood
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.ordinal.likelihood import CumulativeLikelihood
-from mitables.models.sample import MOST_COEFFICIENTS
 from mitables.progress import Progress
 from mitables.selection.kept import Kept
 from mitables.selection.model.cases import Cases

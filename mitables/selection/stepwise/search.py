@@ -9,7 +9,7 @@ import numpy as np
 
 from mitables.errors import DataError
 from mitables.kernels.jit import Array, map_threads
-from mitables.models.sample import MOST_COEFFICIENTS
+from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.selection.counting.memory import Counter as Rows
 from mitables.selection.pairs.scan import log_pair_count
 from mitables.selection.problem import Problem
