@@ -151,11 +151,16 @@ DESIGNS = {
 }
 
 
-def null_counts(rng, n, strata, x_shares, y_shares):
-    """Counts [x, y, stratum] under conditional independence. Odd strata reverse x's shares."""
+def null_shares(strata, x_shares, y_shares):
+    """Shares [x, y, stratum] under conditional independence. Odd strata reverse x's shares."""
     shares = np.multiply.outer(np.outer(x_shares, y_shares), np.ones(strata))
     shares[:, :, 1::2] = shares[::-1, :, 1::2].copy()
-    return rng.multinomial(n, shares.ravel() / shares.sum()).reshape(shares.shape)
+    return shares / shares.sum()
+
+
+def null_counts(rng, n, *margins):
+    shares = null_shares(*margins)
+    return rng.multinomial(n, shares.ravel()).reshape(shares.shape)
 
 
 NULL_TABLES = {

@@ -1,7 +1,6 @@
 """Error rates and recovery by simulation.
 
 python -m tests.benchmarks.simulate selection --runs 1000
-python -m tests.benchmarks.simulate tests --runs 10000
 """
 
 import argparse
@@ -34,17 +33,9 @@ def models(name, runs, seed):
     return f"exactly the true interactions {exact / runs:.1%}"
 
 
-def tests(name, runs, seed):
-    rng = np.random.default_rng(seed)
-    tables = (mt.Table(designs.null_counts(rng, *designs.NULL_TABLES[name])) for _ in range(runs))
-    pvalues = np.array([mt.mi_test("x1 ~ x2 | x3", table).pvalue for table in tables])
-    return f"at 0.05 {np.mean(pvalues <= 0.05):.1%} | at 0.001 {np.mean(pvalues <= 0.001):.2%}"
-
-
 STUDIES = simulate_selection.STUDIES | {
     "pairs": (pairs, designs.PAIR_DESIGNS),
     "models": (models, designs.MODEL_DESIGNS),
-    "tests": (tests, designs.NULL_TABLES),
 }
 
 if __name__ == "__main__":
