@@ -79,7 +79,7 @@ class Encoded:
     def missing_rows(self, j: int) -> Array | None:
         if self.scales[j] is None:
             missing = np.isnan(self.continuous[j])
-            return missing if missing.any() else None
+            return missing if np.count_nonzero(missing) else None
         return self.column(j) == self.scales[j].size - 1 if self.scales[j].missing else None
 
     def matrix(self) -> Array:

@@ -29,8 +29,8 @@ class Numbers:
     @classmethod
     def learn(cls, curve: Curve, numbers: Array, weights: Array | None) -> "Numbers":
         gaps = np.isnan(numbers)
-        if weights is None and not gaps.any():
-            return cls(curve, False, curve.columns(numbers).sum(axis=1) / numbers.size)
+        if weights is None and not np.count_nonzero(gaps):
+            return cls(curve, False, np.add.reduce(curve.columns(numbers), axis=1) / numbers.size)
         missing = bool(gaps.any() if weights is None else weights @ gaps > 0)
         blank = cls(curve, missing, np.zeros(len(curve.suffixes) + missing))
         average = np.average(blank.columns(numbers, True), axis=1, weights=weights)
@@ -44,7 +44,7 @@ class Numbers:
 
     def columns(self, numbers: Array, full: bool) -> Array:
         known = np.isfinite(numbers)
-        if known.all() and not self.missing:
+        if np.count_nonzero(known) == known.size and not self.missing:
             return self.curve.columns(numbers)
         columns = np.zeros((self.average.size, numbers.size))
         columns[: len(self.curve.suffixes), known] = self.curve.columns(numbers[known])
@@ -80,7 +80,7 @@ class Predictor:
         curve: Curve,
     ) -> tuple["Predictor", Array]:
         infinite = np.isinf(numbers)
-        if (infinite if weights is None else infinite & (weights > 0)).any():
+        if np.count_nonzero(infinite if weights is None else infinite & (weights > 0)):
             raise DataError(
                 f"Column {variable.name!r} has infinite values. Drop those rows, or bin it."
             )

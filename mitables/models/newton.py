@@ -1,14 +1,13 @@
 """One maximiser for every likelihood: Newton's method, with secant updates between curvatures."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from mitables.errors import MitablesError
-from mitables.kernels.jit import Array, serial_blas, summing_kernel
+from mitables.kernels.jit import Array, kernel, serial_blas, summing_kernel
 from mitables.models.likelihood import Cholesky
 
 MOST_STEPS = 1_000
@@ -71,7 +70,9 @@ class Metric:
 
     def __init__(self, point: Position, held: Array | None = None) -> None:
         self._held = held
-        self._secants: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED)
+        self._moves = np.empty((REMEMBERED, point.coefficients.size))
+        self._falls = np.empty_like(self._moves)
+        self._learnt = 0
         self.renew(point)
 
     def renew(self, point: Position, damping: float = 0.0) -> None:
@@ -87,33 +88,65 @@ class Metric:
             self.tangent = direction / (self._held @ direction)
 
     def forget(self) -> None:
-        self._secants.clear()
+        self._learnt = 0
 
     def learn(self, move: Array, fall: Array, rescale: bool) -> None:
         """Take in that the gradient fell by so much over a move.
 
         With `rescale`, take it that the curvature has changed alike in other directions.
         """
-        bend = move @ fall
+        bend = move.dot(fall)
         if bend > 0:
-            self._secants.append((move / math.sqrt(bend), fall / math.sqrt(bend)))
+            slot = self._learnt % REMEMBERED
+            self._moves[slot] = move
+            self._falls[slot] = fall
+            self._learnt += 1
             if rescale:
-                self._stretch = bend / (fall @ self.factor.solve(fall))
+                self._stretch = bend / fall.dot(self.factor.solve(fall))
 
     def step(self, gradient: Array) -> Array:
-        shares = []
-        for move, fall in reversed(self._secants):
-            shares.append(move @ gradient)
-            gradient = gradient - shares[-1] * fall
+        gradient, shares = _unwind(self._moves, self._falls, self._learnt, gradient)
         if self._held is None:
             step = self.factor.solve(gradient)
         else:
-            step = self.factor.solve(gradient - self._held * (self.tangent @ gradient))
-            step -= self.tangent * (self._held @ step)
-        step *= self._stretch
-        for move, fall in self._secants:
-            step += (shares.pop() - fall @ step) * move
-        return step
+            step = self.factor.solve(gradient - self._held * self.tangent.dot(gradient))
+            step -= self.tangent * self._held.dot(step)
+        return _rewind(self._moves, self._falls, self._learnt, shares, self._stretch, step)
+
+
+@summing_kernel
+def _dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for j in range(first.size):
+        total += first[j] * second[j]
+    return total
+
+
+@kernel
+def _unwind(moves: Array, falls: Array, learnt: int, gradient: Array) -> tuple[Array, Array]:
+    """What the secants leave of a gradient, from the latest back, and the share that each took."""
+    left = gradient.copy()
+    shares = np.empty(len(moves))
+    for secant in range(learnt - 1, max(learnt - len(moves), 0) - 1, -1):
+        slot = secant % len(moves)
+        shares[slot] = _dot(moves[slot], left) / _dot(moves[slot], falls[slot])
+        for j in range(left.size):
+            left[j] -= shares[slot] * falls[slot, j]
+    return left, shares
+
+
+@kernel
+def _rewind(
+    moves: Array, falls: Array, learnt: int, shares: Array, stretch: float, plain: Array
+) -> Array:
+    """The curvature's own step, stretched, with each secant's part put back."""
+    step = plain * stretch
+    for secant in range(max(learnt - len(moves), 0), learnt):
+        slot = secant % len(moves)
+        share = shares[slot] - _dot(falls[slot], step) / _dot(moves[slot], falls[slot])
+        for j in range(step.size):
+            step[j] += share * moves[slot, j]
+    return step
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +180,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
     damping = 0.0
     for _ in range(MOST_STEPS):
         step = metric.step(point.gradient)
-        gain = float(point.gradient @ step)
+        gain = float(point.gradient.dot(step))
         is_slow = bool(damping) or abs(gain) > max(BRISK * previous, tolerance)
         if is_slow and patience and not damping:
             patience -= 1
@@ -157,7 +190,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
             if point.exact_curvature:
                 metric.forget()
             step = metric.step(point.gradient)
-            gain = float(point.gradient @ step)
+            gain = float(point.gradient.dot(step))
         if abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY):
             return Summit(point, step, gain)
         following = _search_line(point, step, gain, may_extend=is_slow and point.exact_curvature)
@@ -165,7 +198,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
             metric.renew(point, damping)
             metric.forget()
             step = metric.step(point.gradient)
-            gain = float(point.gradient @ step)
+            gain = float(point.gradient.dot(step))
             following = _search_line(point, step, gain)
         if following is None:
             break
@@ -175,7 +208,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
         previous = gain
         move = following.coefficients - point.coefficients
         metric.learn(move, point.gradient - following.gradient, point.exact_curvature)
-        share = move @ point.gradient / gain
+        share = move.dot(point.gradient) / gain
         if 0 < share < OVERSHOT and gain > NEARLY:  # add the curvature that was found missing
             damping += (1 - share) * share * gain / (move @ point.likelihood.spread @ move)
         else:

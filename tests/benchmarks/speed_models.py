@@ -1,4 +1,8 @@
-"""Logits beside the quicker of statsmodels and scikit-learn, and `ologit` beside `MASS::polr`."""
+"""Logits beside the quicker of statsmodels and scikit-learn, and `ologit` beside `MASS::polr`.
+
+The peers of a logit start from the same frame, but skip the formula: `pd.get_dummies` gives them
+their matrix. In the row "by formula", statsmodels reads one as we do. scikit-learn cannot.
+"""
 
 from functools import partial
 
@@ -46,10 +50,17 @@ def statsmodels_fit(data):
     return model(data.y.to_numpy(), design).fit(disp=False, tol=PRECISION)
 
 
-def logit(**shape):
+def statsmodels_formula_fit(data):
+    import statsmodels.formula.api as smf
+
+    formula = "y ~ " + " + ".join(data.columns.drop("y"))
+    return smf.logit(formula, data).fit(disp=False, tol=PRECISION)
+
+
+def logit(peers=(sklearn_fit, statsmodels_fit), **shape):
     data = cases(**shape)
     ours = seconds(partial(mt.logit, "y ~ .", data))
-    return [ours], min(seconds(partial(peer, data)) for peer in (sklearn_fit, statsmodels_fit))
+    return [ours], min(seconds(partial(peer, data)) for peer in peers)
 
 
 def ologit(**shape):
@@ -65,6 +76,11 @@ LOGITS = {
     "20,000 × 100 numbers": {"n": 20_000, "numbers": 100},
     "50,000 × 10 numbers and 10 factors": {"n": 50_000, "numbers": 10, "factors": 10},
     "1,000 × 10 numbers": {"n": 1000, "numbers": 10},
+    "1,000 × 10 numbers, by formula": {
+        "n": 1000,
+        "numbers": 10,
+        "peers": [statsmodels_formula_fit],
+    },
     "20,000 × 20 numbers, 5 classes": {"n": 20_000, "numbers": 20, "classes": 5},
 }
 OLOGITS = {

@@ -69,10 +69,10 @@ class LogitLikelihood(Likelihood):
         return Cholesky.of(information).solve(self.columns.sums(working).ravel())
 
     def owners(self, width: int) -> Array:
-        return np.tile(np.arange(width), self.others)
+        return np.arange(width * self.others) % width
 
     def contrasts(self, transform: Array) -> Array:
-        return np.kron(np.eye(self.others), transform)
+        return transform if self.others == 1 else np.kron(np.eye(self.others), transform)
 
     def restraint(self, alive: Array) -> Array:
         even = alive / np.maximum(alive.sum(axis=1, keepdims=True), 1)
@@ -129,7 +129,7 @@ class LogitPoint(Point):
 
     @cached_property
     def value(self) -> float:
-        penalty = self.likelihood.ridge / 2 * (self.coefficients @ self.coefficients)
+        penalty = self.likelihood.ridge / 2 * self.coefficients.dot(self.coefficients)
         return self.log_likelihood - penalty
 
     @cached_property
