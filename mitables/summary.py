@@ -10,24 +10,53 @@ from numbers import Integral, Real
 import pandas as pd
 
 from mitables.escaping import latex, markdown
+from mitables.simulated import ERROR_COLUMN, Simulated, pvalue_in
 
 MOST_ROWS = 40
 LINE_WIDTH = 96
 _STATISTICS = ("deviance", "pearson", "interaction")
 WIDEST_LATEX_CELL = 28
 PAGE_LINES = 44
+VAGUE_ERROR = 0.4  # of a simulated p-value: with more, not even its first digit is known
 
 
 def format_pvalue(pvalue: float) -> str:
+    """Four decimals, or two digits of a small value. A simulated one stops at its error."""
     if math.isnan(pvalue):
         return ""
+    error = pvalue.error if isinstance(pvalue, Simulated) else 0.0
+    is_vague = error > VAGUE_ERROR * pvalue
+    if is_vague:  # give a bound, two standard errors up on the log scale
+        pvalue = math.exp(min(math.log(pvalue) + 2 * error / pvalue, 0))
     if pvalue < 1e-16:
         return "<1e-16"
-    return f"{pvalue:.1e}" if pvalue < 1e-4 else f"{pvalue:.4f}"
+    if is_vague:
+        unit = 10 ** math.floor(math.log10(pvalue))
+        return f"<{math.ceil(pvalue / unit) * unit:.1g}"
+    power = math.floor(math.log10(pvalue)) if pvalue < 1e-4 else 0
+    decimals = 1 if power else 4
+    exponent = f"e{power:03d}"
+    if error / 10**power < 0.5 / 10**decimals:
+        return f"{pvalue:.1e}" if power else f"{pvalue:.4f}"
+    decimals = min(decimals, -math.floor(math.log10(float(f"{error / 10**power:.0e}"))))
+    figures = f"{pvalue / 10**power:.{decimals}f} ± {error / 10**power:.{decimals}f}"
+    return f"({figures}){exponent}" if power else figures
 
 
 def p_equals(pvalue: float) -> str:
-    return "p < 1e-16" if pvalue < 1e-16 else f"p = {format_pvalue(pvalue)}"
+    text = format_pvalue(pvalue)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def _errors_joined(frame: pd.DataFrame) -> pd.DataFrame:
+    """Move the errors of simulated p-values into them, and into their adjusted multiples."""
+    if ERROR_COLUMN not in frame or "pvalue" not in frame:
+        return frame
+    joined = pd.DataFrame(frame).drop(columns=ERROR_COLUMN)
+    for name in joined.columns.intersection(["pvalue", "adjusted_pvalue"]):
+        pvalues = [pvalue_in(row, name) for _, row in frame.iterrows()]
+        joined[name] = pd.Series(pvalues, joined.index, dtype=object)
+    return joined
 
 
 def format_count(count: float) -> str:
@@ -62,7 +91,7 @@ def _format_column(name: str, values: list[object]) -> list[str]:
             return "" if value is None or value is pd.NA else str(value).strip()
         number = float(value)
         if name.endswith("pvalue"):
-            return format_pvalue(number)
+            return format_pvalue(value if isinstance(value, Simulated) else number)
         if math.isnan(number):
             return ""
         lost = name.startswith(("odds", "conf")) and 0 < number < 10 ** (1 - decimals)
@@ -84,12 +113,15 @@ class Grid:
     @classmethod
     def of(cls, frame: pd.DataFrame, title: str = "", most: int = MOST_ROWS) -> "Grid":
         shown = frame if len(frame) == most + 1 else frame.head(most)  # a footnote is a line too
+        shown = _errors_joined(shown)
         columns = [_format_column(str(name), column.tolist()) for name, column in shown.items()]
         return cls(
             title,
-            header=(tuple(map(str, frame.columns)),),
+            header=(tuple(map(str, shown.columns)),),
             rows=tuple(zip(*columns, strict=True)),
-            numeric=tuple(dtype.kind in "iuf" for dtype in frame.dtypes),
+            numeric=tuple(
+                dtype.kind in "iuf" for name, dtype in frame.dtypes.items() if name in shown.columns
+            ),
             rows_left_out=len(frame) - len(shown),
         )
 

@@ -17,6 +17,7 @@ from mitables.inference.independence import MITest, Triple, independence_test
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import map_threads, serial_blas
 from mitables.results import Result, recorded
+from mitables.simulated import bonferroni, with_errors
 from mitables.summary import Grid, Summary, counted, in_words
 from mitables.tables.cells import Cells
 from mitables.tables.xtabs import tabulate
@@ -91,7 +92,8 @@ class Identity(Result):
             for t in [p.test]
         ]
         columns = ["term", "kind", "variable", "deviance", "df", "pvalue", "mi", "share", "kept"]
-        return pd.DataFrame(rows, columns=columns)
+        pvalues = [part.test.pvalue for part in self._parts]
+        return with_errors(pd.DataFrame(rows, columns=columns), pvalues)
 
     def tidy(self) -> pd.DataFrame:
         return self.terms
@@ -253,7 +255,7 @@ def parts_of_step(
 
 def _among(test: MITest, choices: int) -> MITest:
     """Bonferroni's p-value: rearranging could have put any of so many sets of variables first."""
-    return replace(test, log_pvalue=min(test.log_pvalue + math.log(choices), 0.0))
+    return replace(test, log_pvalue=bonferroni(test.log_pvalue, math.log(choices)))
 
 
 def _rearranged(axes: list[int], response: int, tests: Splitter) -> list[int]:

@@ -17,6 +17,7 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.results import Result, recorded
+from mitables.simulated import ERROR_COLUMN, with_errors
 from mitables.summary import Grid, Summary, in_words, p_equals
 from mitables.tables import fourfold
 from mitables.tables.table import Table
@@ -126,7 +127,8 @@ class TwoStepTest(Result):
     def tidy(self) -> pd.DataFrame:
         tests = {"cmi": self.cmi, "interaction": self.interaction, "partial": self.partial}
         rows = pd.concat([test.tidy() for test in tests.values()], ignore_index=True)
-        return rows.assign(
+        rows = rows.drop(columns=ERROR_COLUMN, errors="ignore")
+        return with_errors(rows, [test.pvalue for test in tests.values()]).assign(
             term=list(tests), alpha=[np.nan, self.alpha_interaction, self.alpha_partial]
         )
 

@@ -13,6 +13,7 @@ from mitables.inference.strata import Strata
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels import moments, tables
 from mitables.kernels.jit import Array, map_threads, spans
+from mitables.simulated import log_share
 
 DENSE_EXPECTED = 10.0  # from here on, a stratum's G² is a multiple of χ²
 LISTED_TABLES = 100_000
@@ -99,7 +100,7 @@ def _exact_tail(strata: Strata, survey: Survey, varies: Array) -> float:
     return tables.lattice_tail(steps.astype(np.int64), survey.chances[used], bounds, target)
 
 
-def permutation_pvalue(strata: Strata, permutations: int, seed: int) -> float:
+def permutation_log_pvalue(strata: Strata, permutations: int, seed: int) -> float:
     """Permute within strata. Ties count, and so does the observed table."""
     margins, streams = strata.margins, strata.streams(seed)
     observed = strata.cell_terms.sum()
@@ -112,4 +113,4 @@ def permutation_pvalue(strata: Strata, permutations: int, seed: int) -> float:
 
     batches = spans(permutations, min(PERMUTATION_BATCH, int(DRAW_WORK) // strata.df))
     extreme = sum(map_threads(count_as_extreme, batches, 30 * permutations * strata.df))
-    return (extreme + 1) / (permutations + 1)
+    return log_share(extreme + 1, permutations + 1)

@@ -15,11 +15,12 @@ from mitables.data.survey import Survey
 from mitables.errors import FormulaError, MitablesError
 from mitables.formula.formula import Grammar, Left
 from mitables.inference.adequacy import chi2_is_accurate
-from mitables.inference.calibration import calibrated_log_pvalue, permutation_pvalue
+from mitables.inference.calibration import calibrated_log_pvalue, permutation_log_pvalue
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott, SampledCells, check_size
 from mitables.inference.strata import Strata
 from mitables.inference.tails import chi2_log_tail
 from mitables.results import Result
+from mitables.simulated import pvalue_from_log, with_errors
 from mitables.summary import Grid, Summary, in_words, p_equals
 from mitables.tables.cells import Cells, number_cells, take_cells
 from mitables.tables.xtabs import tabulate
@@ -63,7 +64,7 @@ class MITest(Result):
 
     @property
     def pvalue(self) -> float:
-        return math.exp(self.log_pvalue)
+        return pvalue_from_log(self.log_pvalue)
 
     @property
     def mi(self) -> float:
@@ -77,7 +78,8 @@ class MITest(Result):
     def tidy(self) -> pd.DataFrame:
         columns = ("deviance", "df", "pvalue", "mi", "n", "method")
         row = {"term": self.null} | {name: getattr(self, name) for name in columns}
-        return pd.DataFrame([row | (asdict(self.rao_scott) if self.rao_scott else {})])
+        row |= asdict(self.rao_scott) if self.rao_scott else {}
+        return with_errors(pd.DataFrame([row]), [self.pvalue])
 
     def summary(self) -> Summary:
         return Summary.of(
@@ -168,7 +170,7 @@ def independence_test(triple: Triple, method: str, permutations: int, seed: int)
         log_pvalue, method = (corrected.log_pvalue, RAO_SCOTT) if corrected else (0.0, "untestable")
         note = "" if corrected else NO_VARIANCE
     elif method == "permutation":
-        log_pvalue = math.log(permutation_pvalue(strata, permutations, seed))
+        log_pvalue = permutation_log_pvalue(strata, permutations, seed)
     elif method == "chi2" or chi2_is_accurate(strata.expected, strata.df):
         log_pvalue, method = float(chi2_log_tail(strata.deviance, strata.df)), "chi2"
     else:

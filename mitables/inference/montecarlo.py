@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mitables.inference.tails import gamma_log_tail
+from mitables.kernels.jit import Array
+from mitables.simulated import Simulated, log_share
 
 MOST_DRAWS = 4_999
 LOOK_EVERY = 50
 BEYOND_DOUBT = math.log(1e-7)
+JACKKNIFE_GROUPS = 10
 
 
 def affordable_draws(share: float, least: int = 399) -> int:
@@ -33,16 +36,25 @@ def simulated_log_pvalue(
         extreme += gap >= -rounding
         varies |= abs(gap) > rounding
         if extreme >= enough and varies:
-            return math.log(extreme / len(seen))
+            return log_share(extreme, len(seen))
         if not extreme and len(seen) % LOOK_EVERY == 0 and _beyond(seen, deviance) < BEYOND_DOUBT:
-            return _beyond(seen, deviance)
+            return _extrapolated(seen, deviance)
     if not varies:
         return None
-    by_rank = math.log((extreme + 1) / (most + 1))
-    return by_rank if extreme else min(by_rank, _beyond(seen, deviance))
+    by_rank = log_share(extreme + 1, most + 1)
+    return by_rank if extreme else min(by_rank, _extrapolated(seen, deviance))
 
 
-def _beyond(gaps: list[float], deviance: float) -> float:
+def _extrapolated(gaps: list[float], deviance: float) -> Simulated:
+    """The tail beyond the draws, with the jackknife's error over groups of them."""
+    draws = np.array(gaps)
+    groups = np.arange(draws.size) % JACKKNIFE_GROUPS
+    tails = [_beyond(draws[groups != group], deviance) for group in range(JACKKNIFE_GROUPS)]
+    error = math.sqrt((JACKKNIFE_GROUPS - 1) * np.var(tails))
+    return Simulated(_beyond(draws, deviance), error)
+
+
+def _beyond(gaps: list[float] | Array, deviance: float) -> float:
     """A cautious gamma tail: never thinner than the likelihood ratio, which lumpy laws follow."""
     excess = -float(np.mean(gaps))
     centred = np.array(gaps) + excess

@@ -13,6 +13,7 @@ from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.results import Result, recorded
+from mitables.simulated import with_errors
 
 T = TypeVar("T")
 
@@ -187,7 +188,7 @@ def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
                 "or bic instead."
             )
         rows.append([model.description, *test, *model.figures])
-    return pd.DataFrame(rows, columns=TEST_COLUMNS).astype({"df": "Int64"})
+    return _tests_frame(rows).astype({"df": "Int64"})
 
 
 def _test(model: Candidate[T], other: Candidate[T], term: T, quick: bool = False) -> ModelTest:
@@ -200,7 +201,12 @@ def _single_changes(model: Candidate[T], terms: Sequence[T]) -> pd.DataFrame:
     for term in terms:
         other = model.changed(term)
         rows.append([model.label(term), *_test(model, other, term), *other.figures])
-    return pd.DataFrame(rows, columns=TEST_COLUMNS)
+    return _tests_frame(rows)
+
+
+def _tests_frame(rows: list[list[Any]]) -> pd.DataFrame:
+    pvalues = [row[TEST_COLUMNS.index("pvalue")] for row in rows]
+    return with_errors(pd.DataFrame(rows, columns=TEST_COLUMNS), pvalues)
 
 
 def _search(

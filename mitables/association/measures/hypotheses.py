@@ -15,6 +15,7 @@ from mitables.association.measures.crossing import Crossing
 from mitables.association.measures.formulas import freedom, margins, total
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array
+from mitables.simulated import simulated_share
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 
@@ -195,4 +196,4 @@ def _normal_tail(z: float, alternative: str) -> Tail:
 def _rank(drawn: Array, observed: float) -> Tail:
     """Ties count, and so does the observed table."""
     extreme = (drawn >= observed - conditional.TIES * max(abs(observed), 1)).sum()
-    return Tail(float((extreme + 1) / (drawn.size + 1)), "simulated")
+    return Tail(simulated_share(int(extreme) + 1, drawn.size + 1), "simulated")

@@ -14,6 +14,7 @@ from mitables.association.measures.pooled import POOLED
 from mitables.association.measures.sampled import SampledCrossing, SurveyOutcome
 from mitables.data.source import Origin
 from mitables.results import Result
+from mitables.simulated import with_errors
 from mitables.summary import Summary
 from mitables.tables.table import Table
 
@@ -43,7 +44,8 @@ class Association(Result):
     @property
     def tests(self) -> pd.DataFrame:
         """A row for each test, over all the strata, with the `method` behind its p-value."""
-        return pd.DataFrame(self._outcomes).astype({"df": "Int64"})
+        tests = pd.DataFrame(self._outcomes).astype({"df": "Int64"})
+        return with_errors(tests, [outcome.pvalue for outcome in self._outcomes])
 
     def tidy(self) -> pd.DataFrame:
         """A row for each measure. The `std_error` of a ratio is that of its log.

@@ -6,6 +6,7 @@ import pandas as pd
 
 from mitables.association.measures.catalogue import MEASURES
 from mitables.association.measures.crossing import Crossing
+from mitables.simulated import pvalue_in
 from mitables.summary import Grid, Summary, counted, in_words, p_equals
 from mitables.tables.odds import NOT_CASES
 
@@ -81,9 +82,9 @@ def conclusion(
     evidence = "evidence" if test["pvalue"] <= 1 - level else "no evidence"
     verdict = (
         f"At the {100 * (1 - level):.6g}% level, the {test.name} test finds {evidence} of {claim} "
-        f"of {subject(crossing)} ({p_equals(test['pvalue'])})"
+        f"of {subject(crossing)} ({p_equals(pvalue_in(test))})"
     )
-    general = found["pvalue"].get("pearson", 1.0)
+    general = pvalue_in(found.loc["pearson"]) if "pearson" in found.index else 1.0
     if test["pvalue"] > 1 - level >= general:
         verdict += f", though the pearson test rejects independence ({p_equals(general)})"
     return f"{verdict}{figures}."

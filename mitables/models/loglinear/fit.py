@@ -25,6 +25,7 @@ from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy, label
 from mitables.models.residuals import RESIDUALS, cooks_distances, standardized
 from mitables.results import recorded
+from mitables.simulated import pvalue_from_log, with_errors
 from mitables.summary import Summary, p_equals
 from mitables.tables.table import Table
 
@@ -135,7 +136,7 @@ class LoglinearFit(Buildable):
     @property
     def pvalue(self) -> float:
         """Of the deviance, against the saturated model."""
-        return math.exp(self._tail.log_pvalue)
+        return pvalue_from_log(self._tail.log_pvalue)
 
     @property
     def method(self) -> str:
@@ -208,7 +209,8 @@ class LoglinearFit(Buildable):
 
     def glance(self) -> pd.DataFrame:
         columns = "deviance df pvalue method pearson df_nominal aic bic dissimilarity mi n"
-        return pd.DataFrame([{name: getattr(self, name) for name in columns.split()}])
+        figures = pd.DataFrame([{name: getattr(self, name) for name in columns.split()}])
+        return with_errors(figures, [self.pvalue])
 
     @recorded
     def odds_ratios(self, a: Hashable, b: Hashable, level: float = 0.95) -> Effects:

@@ -25,6 +25,7 @@ from mitables.models.loglinear.layers import Layers
 from mitables.models.loglinear.sampled import rao_scott_test
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy
+from mitables.simulated import pvalue_from_log
 
 WORK_BUDGET = 3e7  # in cells visited
 MOST_SHUFFLED_CASES = 50_000
@@ -79,7 +80,7 @@ def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> 
         tail = _simulate(smaller, larger, deviance, seed)
     else:
         tail = _textbook(deviance, df)
-    return ModelTest(deviance, df, math.exp(tail.log_pvalue), tail.method)
+    return ModelTest(deviance, df, pvalue_from_log(tail.log_pvalue), tail.method)
 
 
 def _of_weights(smaller: TableModel, larger: TableModel | None, df: int) -> Tail:

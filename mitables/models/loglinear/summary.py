@@ -8,6 +8,7 @@ import pandas as pd
 from mitables.models.loglinear.building import generating_class
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.words import reading
+from mitables.simulated import with_errors
 from mitables.summary import Grid, Summary, counted, in_words
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def summarise(fit: "LoglinearFit") -> Summary:
         "Loglinear model",
         None if fit.converged else "The fit DID NOT CONVERGE, so these figures are approximate.",
         "\n".join([f"Model: {generating_class(problem)}.", *reading(problem), *_data(problem)]),
-        Grid.of(figures.dropna(axis=1)),
+        Grid.of(with_errors(figures, [fit.pvalue]).dropna(axis=1)),
         f"Test of fit: {fit.rao_scott}." if fit.rao_scott else None,
         _SOURCES[fit.method],
         *_vanishing(fit),
