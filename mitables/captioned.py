@@ -38,7 +38,18 @@ class Captioned(Result, pd.DataFrame, Generic[C]):
         captioned._caption = caption
         return captioned
 
+    @property
+    def _is_described(self) -> bool:
+        """It may not be, since `set_index` and `del` remove columns in place."""
+        return self._caption.columns.issubset(self.columns)
+
     def tidy(self) -> pd.DataFrame:
+        """A plain copy.
+
+        Returns
+        -------
+        DataFrame
+        """
         return pd.DataFrame(self, copy=True)
 
     @property

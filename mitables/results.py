@@ -82,6 +82,9 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
         owner = "mt"
         if is_method:
             owner, seed = args[0]._record or Record(type(args[0]).__name__.lower())  # type: ignore[attr-defined]
+        elif "seed" not in parameters:  # as in anova, whose simulations take their fits' seed
+            records = (each._record for each in args if isinstance(each, Result))
+            seed = next((record.seed for record in records if record), None)
         placed = [as_code(v, names[min(i, len(names) - 1)]) for i, v in enumerate(args)]
         named = [f"{name}={as_code(v, name)}" for name, v in kwargs.items() if name != "progress"]
         arguments = ", ".join(placed[is_method:] + named)

@@ -9,12 +9,12 @@ from numbers import Integral, Real
 
 import pandas as pd
 
+from mitables.digits import column_format
 from mitables.escaping import latex, markdown
 from mitables.simulated import ERROR_COLUMN, Simulated, pvalue_in
 
 MOST_ROWS = 40
 LINE_WIDTH = 96
-_STATISTICS = ("deviance", "pearson", "interaction")
 WIDEST_LATEX_CELL = 28
 PAGE_LINES = 44
 VAGUE_ERROR = 0.4  # of a simulated p-value: with more, not even its first digit is known
@@ -75,12 +75,15 @@ def in_words(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _format_column(name: str, values: list[object]) -> list[str]:
-    """Give the numbers of a column the same decimals, so that they line up."""
-    sizes = [abs(float(v)) for v in values if isinstance(v, Real) and math.isfinite(v)]
-    decimals = 2 if max(sizes, default=0) >= (10 if name.endswith(_STATISTICS) else 100) else 4
-    if name in ("estimate", "std_error"):  # one large coefficient must not round the rest away
-        decimals = 4
+def _numbers(values: Iterable[object]) -> list[float]:
+    return [float(value) for value in values if isinstance(value, Real)]
+
+
+def _format_column(name: str, values: list[object], frame: pd.DataFrame) -> list[str]:
+    """Give the numbers of a column one format, so that they line up."""
+    errors = frame.loc[:, frame.columns == "std_error"].to_numpy().ravel()
+    has_ratios = any(str(column).endswith("_ratio") for column in frame.columns)
+    style = column_format(name, _numbers(values), _numbers(errors), has_ratios)
 
     def format_value(value: object) -> str:
         if isinstance(value, bool):
@@ -92,10 +95,7 @@ def _format_column(name: str, values: list[object]) -> list[str]:
         number = float(value)
         if name.endswith("pvalue"):
             return format_pvalue(value if isinstance(value, Simulated) else number)
-        if math.isnan(number):
-            return ""
-        lost = name.startswith(("odds", "conf")) and 0 < number < 10 ** (1 - decimals)
-        return f"{number:.2e}" if abs(number) >= 1e9 or lost else f"{number:z,.{decimals}f}"
+        return "" if math.isnan(number) else format(number, style)
 
     return [format_value(value) for value in values]
 
@@ -114,7 +114,7 @@ class Grid:
     def of(cls, frame: pd.DataFrame, title: str = "", most: int = MOST_ROWS) -> "Grid":
         shown = frame if len(frame) == most + 1 else frame.head(most)  # a footnote is a line too
         shown = _errors_joined(shown)
-        columns = [_format_column(str(name), column.tolist()) for name, column in shown.items()]
+        columns = [_format_column(str(name), each.tolist(), shown) for name, each in shown.items()]
         return cls(
             title,
             header=(tuple(map(str, shown.columns)),),

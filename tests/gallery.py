@@ -34,6 +34,8 @@ def tidy_results():
         "logit": selection.fit(),
         "ordinal": mt.ologit("PID ~ age + vote", anes),
         "conditional": mt.logit("Survived ~ Sex | Class", titanic),
+        "anova": mt.anova(mt.loglin("~ .", ucb), mt.loglin("~ .^2", ucb), mt.loglin("~ .^3", ucb)),
+        "drop1": mt.logit("Admit ~ Gender + Dept", ucb).drop1(),
         "effects": mt.logit("vote ~ age + selfLR", anes).effects("age"),
         "bins": mt.discretize("vote ~ age + income", anes),
         "pairs": mt.mi_pairs("Survived ~ .", titanic),

@@ -25,9 +25,8 @@ def read_association(
     (first, second), counts = pair.names, pair.dense()
     if against is None:
         pattern = _with_odds_ratios(odds_ratio, pair)
-        kind = "the odds ratio" if counts.shape == (2, 2) else "every local odds ratio"
         value = f"{float(odds_ratio):g}" if np.ndim(odds_ratio) == 0 else "as stated"
-        return pattern, f"{kind} of {first} and {second} is {value}"
+        return pattern, f"{_ratios_in_words(pair)} is {value}"
     pattern = _aligned(against, pair)
     if (clashes := np.argwhere((pattern == 0) & (counts > 0))).size:
         i, j = clashes[0]
@@ -36,6 +35,17 @@ def read_association(
             f"{pair.scales[1].levels[j]!r}, but the data have cases there. Make it positive."
         )
     return pattern / pattern.max(), f"{first} and {second} are associated as in the stated table"
+
+
+def _ratios_in_words(pair: Cells) -> str:
+    outcome, factor = pair.names
+    if pair.shape != (2, 2):
+        return (
+            f"every local odds ratio of {outcome} and {factor}, of each level against the one "
+            "before,"
+        )
+    (_, event), (baseline, other) = (scale.levels for scale in pair.scales)
+    return f"the odds ratio of {outcome} = {event}, for {factor} = {other} against {baseline},"
 
 
 def _with_odds_ratios(odds_ratio: Any, pair: Cells) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from mitables.association import two_step_words
 from mitables.association.score import CommonScore
 from mitables.association.split import Split
 from mitables.data.source import Freq
@@ -145,6 +146,7 @@ class TwoStepTest(Result):
                     f"{common.conf_high:.4g})"
                 )
             lines[-1] += "."
+            lines.append(f"Odds ratios are of {two_step_words.contrast(self._triple)}.")
         if len(strata) > 20:
             strata = strata.iloc[
                 np.argsort(-strata.iloc[:, len(self._triple.z) + 1], kind="stable")
@@ -153,7 +155,7 @@ class TwoStepTest(Result):
         return Summary.of(
             "Two-step test: CMI = interaction + partial association",
             f"Null hypothesis: {self.cmi.null}.\n{data}",
-            Grid.of(self.tidy().drop(columns="n")),
+            Grid.of(self.tidy().drop(columns="n"), "The CMI and its two parts"),
             f"Conclusion: {self._in_words()}",
             self.cmi.note,
             "\n".join(lines) if cmh.df else None,
@@ -165,56 +167,11 @@ class TwoStepTest(Result):
             f"{test.deviance:.2f} ({test.df} df)"
             for test in (self.cmi, self.interaction, self.partial)
         )
-        return f"<TwoStepTest CMI {cmi} = Int {interaction} + Par {partial}: {self.conclusion}>"
+        verdict = "neither step rejects" if self.conclusion == "independence" else self.conclusion
+        return f"<TwoStepTest CMI {cmi} = Int {interaction} + Par {partial}: {verdict}>"
 
     def _in_words(self) -> str:
-        triple = self._triple
-        if not self.cmi.origin.are_cases:
-            return "Nothing is tested, since the counts are not whole."
-        x, y, z = (in_words(triple.names(axes)) for axes in (triple.x, triple.y, triple.z))
-        varies = ""
-        if self.interaction.testable:
-            varies = f" There is no evidence that the association differs by {z}."
-        elif self.partial.df < self.cmi.df:
-            varies = f" The table is too sparse to tell whether the association differs by {z}."
-        given = f" given {z}" if z else ""
-        if self.conclusion == "untestable" and self.cmi.pvalue <= self.alpha:
-            return (
-                f"At α = {self.alpha:g}, the CMI rejects the hypothesis that {self.cmi.null} "
-                f"({p_equals(self.cmi.pvalue)}), but the table is too sparse for the two steps."
-            )
-        return {
-            "interaction": f"The association of {x} with {y} differs by {z}. No single partial "
-            "association describes it, so read the strata.",
-            "partial association": f"There is an association of {x} with {y}{given}.{varies}",
-            "independence": self._neither_rejects(f"{x} with {y}{given}"),
-            "untestable": f"The table is too sparse to tell whether {self.cmi.null}.",
-        }[self.conclusion] + self._dissent()
-
-    def _neither_rejects(self, subject: str) -> str:
-        partial = f"{p_equals(self.partial.pvalue)}, against α = {self.alpha_partial:.3g}"
-        if not self.interaction.testable:
-            return f"The test does not find an association of {subject} ({partial})."
-        interaction = (
-            f"{p_equals(self.interaction.pvalue)}, against α = {self.alpha_interaction:.3g}"
-        )
-        return (
-            f"Neither step finds an association of {subject} at its share of α = {self.alpha:g}: "
-            f"not the interaction ({interaction}), nor the partial association ({partial})."
-        )
-
-    def _dissent(self) -> str:
-        """The other tests in the summary that reject at the whole of alpha, if no step does."""
-        if self.conclusion not in ("independence", "untestable"):
-            return ""
-        others = {"the CMI": self.cmi.pvalue, "Cochran–Mantel–Haenszel on χ²": self.cmh.pvalue}
-        found = [f"{name} ({p_equals(p)})" for name, p in others.items() if p <= self.alpha]
-        if not found:
-            return ""
-        return (
-            f" Taken alone at α = {self.alpha:g}, {in_words(found)} would reject independence, so "
-            "do not read this as evidence for it."
-        )
+        return two_step_words.conclusion(self)
 
     @property
     def _is_two_by_two(self) -> bool:

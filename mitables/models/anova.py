@@ -1,16 +1,20 @@
 """`anova`: a sequence of nested models of any one family."""
 
-import pandas as pd
+from collections.abc import Sequence
+from typing import Any
 
 from mitables.errors import MitablesError
-from mitables.models.building import sequence
+from mitables.models.building import Candidate, sequence
+from mitables.models.changes import Changes, Compared
 from mitables.models.loglinear.building import on_one_table
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.nesting import check_same_cases
 from mitables.models.regression import RegressionFit
+from mitables.results import recorded
 
 
-def anova(*fits: LoglinearFit | RegressionFit) -> pd.DataFrame:
+@recorded
+def anova(*fits: LoglinearFit | RegressionFit) -> Changes:
     """Test each model against the one before, by the likelihood ratio.
 
     Parameters
@@ -32,6 +36,12 @@ def anova(*fits: LoglinearFit | RegressionFit) -> pd.DataFrame:
     >>> mt.anova(model, model.update(". ~ . + Gender")).deviance.round(2).tolist()
     [nan, 1.53]
     """
+    models = _candidates(fits)
+    span = f"{fits[0].formula} to {fits[-1].formula}"
+    return Changes.of(sequence(models), Compared("sequence", span, fits[0].n, models[0].origin))
+
+
+def _candidates(fits: Sequence[LoglinearFit | RegressionFit]) -> Sequence[Candidate[Any]]:
     tables = [fit for fit in fits if isinstance(fit, LoglinearFit)]
     regressions = [fit for fit in fits if isinstance(fit, RegressionFit)]
     if len(fits) < 2 or len(set(map(type, fits))) > 1 or not (tables or regressions):
@@ -42,7 +52,7 @@ def anova(*fits: LoglinearFit | RegressionFit) -> pd.DataFrame:
     if tables:
         methods = {fit._method for fit in tables}
         method = next((forced for forced in ("simulate", "chi2") if forced in methods), "auto")
-        return sequence(on_one_table([fit._problem for fit in tables], method, tables[0]._seed))
+        return on_one_table([fit._problem for fit in tables], method, tables[0]._seed)
     for number, fit in enumerate(regressions[1:], 2):
         check_same_cases(regressions[0]._sample, fit._sample, number)
-    return sequence([fit._submodel() for fit in regressions])
+    return [fit._submodel() for fit in regressions]

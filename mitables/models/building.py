@@ -12,6 +12,7 @@ import pandas as pd
 from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
+from mitables.models.changes import Changes, Compared
 from mitables.results import Result, recorded
 from mitables.simulated import with_errors
 
@@ -126,15 +127,27 @@ class Buildable(Result, ABC):
     def _reached(self, found: Any, steps: tuple[Step, ...]) -> Self:
         """The fit of a candidate."""
 
-    def drop1(self) -> pd.DataFrame:
+    @property
+    @abstractmethod
+    def formula(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def n(self) -> float: ...
+
+    @recorded
+    def drop1(self) -> Changes:
         """Test each term that no other contains, and give the model that is left without it."""
         model = self._candidate(Scope(lower="~ 1"))
-        return _single_changes(model, model.droppable())
+        compared = Compared("drop", self.formula, self.n, model.origin)
+        return Changes.of(_single_changes(model, model.droppable()), compared)
 
-    def add1(self, upper: str | None = None) -> pd.DataFrame:
+    @recorded
+    def add1(self, upper: str | None = None) -> Changes:
         """Test each term whose margins are present: any interaction, or the terms of `upper`."""
         model = self._candidate(Scope(upper=upper, direction="forward"))
-        return _single_changes(model, model.addable())
+        compared = Compared("add", self.formula, self.n, model.origin)
+        return Changes.of(_single_changes(model, model.addable()), compared)
 
     @recorded
     def step(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mitables.models.odds import curved_terms, odds_ratios
+from mitables.models.odds import baselines_in_words, curved_terms, odds_ratios
 from mitables.summary import MOST_ROWS, Grid, Summary, in_words, p_equals
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
         return []
     odds = odds_ratios(table, design)[["odds_ratio", "conf_low", "conf_high"]]
     shown = table.drop(columns=["conf_low", "conf_high"]).join(odds)
-    notes = []
+    notes = baselines_in_words(design)
     if curves := curved_terms(design):
         notes.append(
             f"No odds ratio is given for {in_words(map(design.label, curves))}: the columns of a "

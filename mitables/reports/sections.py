@@ -1,10 +1,12 @@
 """What a report says about each thing that it is given."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from io import BytesIO
+from itertools import count
 from typing import Any
 
 import pandas as pd
@@ -20,9 +22,10 @@ from mitables.errors import MitablesError
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import QUICK_WORK
 from mitables.models.regression import RegressionFit
-from mitables.plots import draw
+from mitables.plots import KINDS, draw
 from mitables.plots.canvas import Canvas, TooLargeError, shortened
 from mitables.reports.conclusions import conclusion
+from mitables.reports.headings import heading
 from mitables.results import Result
 from mitables.selection.result import Selection
 from mitables.summary import Grid, Summary, format_count, in_words
@@ -37,15 +40,19 @@ _UNDATED: dict[str, dict[str, Any]] = {"png": {"Software": None}, "pdf": {"Creat
 class Picture:
     content: bytes
     suffix: str
-    description: str
+    caption: str
     inches: float
 
     @classmethod
-    def of(cls, figure: Any, suffix: str) -> "Picture":
+    def of(cls, drawing: Axes | Figure, suffix: str, caption: str = "") -> "Picture":
+        """Its caption is by default its title."""
+        figure = drawing.get_figure(root=True)
+        assert figure is not None
         buffer = BytesIO()
         figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_UNDATED[suffix])
-        description = " ".join(figure.axes[0].get_title().split()) if figure.axes else ""
-        return cls(buffer.getvalue(), suffix, description or "Figure", figure.get_figwidth())
+        titles = [caption, figure.get_suptitle(), *(ax.get_title() for ax in figure.axes)]
+        caption = " ".join(next(filter(None, titles), "").split())
+        return cls(buffer.getvalue(), suffix, caption, figure.get_figwidth())
 
     @property
     def name(self) -> str:
@@ -65,29 +72,69 @@ class Section:
     facts: dict[str, str] = field(default_factory=dict)
 
 
-def sections_of(items: Sequence[Any], suffix: str, plots: bool) -> list[Section]:
+def sections_of(items: Sequence[object], suffix: str, plots: bool) -> list[Section]:
     sections = []
     for item in items:
-        if isinstance(item, Result):
-            sections.append(_of_result(item, suffix, plots))
-        elif isinstance(item, Summary):
-            sections.append(Section(shortened(item.title, LONGEST_HEADING), "", list(item.blocks)))
-        elif isinstance(item, str):
-            paragraphs = (" ".join(paragraph.split()) for paragraph in item.split("\n\n"))
-            sections.append(Section(blocks=list(filter(None, paragraphs))))
-        elif isinstance(item, Grid):
-            sections.append(Section(blocks=[item]))
-        elif isinstance(item, pd.DataFrame | pd.Series):
-            sections.append(Section(blocks=[_grid(pd.DataFrame(item))]))
-        elif isinstance(item, Axes | Figure):
-            sections.append(Section(pictures=[Picture.of(item.get_figure(root=True), suffix)]))
+        if isinstance(item, Mapping):
+            for own_heading, part in item.items():
+                sections.append(replace(_section(part, suffix, plots), heading=str(own_heading)))
         else:
-            remedy = " Unpack it, as report(*results)." if isinstance(item, list | tuple) else ""
-            raise MitablesError(
-                "A report takes results, summaries, text, DataFrames and matplotlib figures, not "
-                f"{type(item).__name__}.{remedy}"
-            )
+            sections.append(_section(item, suffix, plots))
+    _tell_apart(sections)
+    _caption(sections)
     return sections
+
+
+def _section(item: object, suffix: str, plots: bool) -> Section:
+    match item:
+        case Captioned() if not item._is_described:
+            return Section(blocks=[_grid(item.tidy())])
+        case Result():
+            return _of_result(item, suffix, plots)
+        case Summary():
+            return Section(shortened(item.title, LONGEST_HEADING), blocks=list(item.blocks))
+        case str():
+            paragraphs = (" ".join(paragraph.split()) for paragraph in item.split("\n\n"))
+            return Section(blocks=list(filter(None, paragraphs)))
+        case Grid():
+            return Section(blocks=[item])
+        case pd.DataFrame() | pd.Series():
+            return Section(blocks=[_grid(pd.DataFrame(item))])
+        case Axes() | Figure():
+            return Section(pictures=[Picture.of(item, suffix)])
+    remedy = " Unpack it, as report(*results)." if isinstance(item, list | tuple) else ""
+    raise MitablesError(
+        "A report takes results, summaries, text, DataFrames and matplotlib figures, or a dict of "
+        f"them by heading, not {type(item).__name__}.{remedy}"
+    )
+
+
+def _tell_apart(sections: Sequence[Section]) -> None:
+    """Like headings, as of one model on two sets of data, get their cases or else their turn."""
+    alike = defaultdict(list)
+    for section in sections:
+        alike[section.heading].append(section)
+    for text, group in alike.items():
+        if not text or len(group) == 1:
+            continue
+        cases = [section.facts.get("Cases used") for section in group]
+        differ = None not in cases and len(set(cases)) == len(group)
+        for turn, (section, n) in enumerate(zip(group, cases, strict=True), 1):
+            section.heading += f" ({n} cases)" if differ else f" ({turn} of {len(group)})"
+
+
+def _caption(sections: Sequence[Section]) -> None:
+    """Number the tables and the figures. One with no title takes its section's."""
+    tables = count(1)
+    figures = count(1)
+    for section in sections:
+        for place, block in enumerate(section.blocks):
+            if isinstance(block, Grid):
+                title = f"Table {next(tables)}. {block.title or section.heading}"
+                section.blocks[place] = replace(block, title=title.strip())
+        for place, picture in enumerate(section.pictures):
+            caption = f"Figure {next(figures)}. {picture.caption or section.heading}"
+            section.pictures[place] = replace(picture, caption=caption.strip())
 
 
 def _grid(frame: pd.DataFrame) -> Grid:
@@ -97,9 +144,10 @@ def _grid(frame: pd.DataFrame) -> Grid:
 
 def _of_result(result: Any, suffix: str, plots: bool) -> Section:
     summary = result.summary()
-    heading, verdict = shortened(summary.title, LONGEST_HEADING), _verdict(result)
-    blocks = [block for block in summary.blocks if block != f"Conclusion: {verdict}"]
-    section = Section(heading, verdict, blocks, facts=dict(_facts(result)))
+    title = shortened(heading(result, summary.title), LONGEST_HEADING)
+    verdict = _verdict(result)
+    blocks = [block for block in summary.blocks if not _repeats(block, verdict)]
+    section = Section(title, verdict, blocks, facts=dict(_facts(result)))
     for kind in _kinds(result) if plots else []:
         try:
             ax = draw(result, kind, Canvas(pyplot=False), {})
@@ -107,8 +155,12 @@ def _of_result(result: Any, suffix: str, plots: bool) -> Section:
             section.blocks.append(f"A figure is left out. {error}")
         else:
             if ax.get_title():  # or else it only says that there is nothing to show
-                section.pictures.append(Picture.of(ax.figure, suffix))
+                section.pictures.append(Picture.of(ax, suffix))
     return section
+
+
+def _repeats(block: str | Grid, verdict: str) -> bool:
+    return isinstance(block, str) and block.removeprefix("Conclusion: ") in verdict
 
 
 def _verdict(result: Any) -> str:
@@ -126,7 +178,7 @@ def _kinds(result: Result) -> list[str | None]:
         return ["path", "gain_ratio"]
     if isinstance(result, Comparison):
         return ["curves", "stability"]
-    return [None]
+    return [None] if type(result) in KINDS else []
 
 
 def _facts(result: Any) -> Iterator[tuple[str, str]]:

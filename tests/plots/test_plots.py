@@ -51,7 +51,7 @@ def shades_of(residuals):
 def test_every_plot_of_every_result_is_legible():
     found, drawn = {}, set()
     for name, result in results().items():
-        for kind in KINDS[type(result)]:
+        for kind in KINDS.get(type(result), ()):
             if kind != "gain_ratio" or name == "spfs":
                 found[name, kind] = faults(result.plot(kind))
                 drawn.add(type(result))

@@ -188,6 +188,29 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
             action()
 
 
+def test_sections_tables_and_figures_are_told_apart(tmp_path, ucb):
+    fits = [mt.loglin(f, ucb) for f in ("~ .", "~ .^2")]
+    part = mt.loglin("~ .", ucb[ucb["Dept"] != "A"])
+    tests = [mt.mi_test(f, ucb) for f in ("Admit ~ Gender", "Admit ~ Dept", "Admit ~ Dept")]
+    items = [*fits, part, *tests, mt.anova(*fits), {"My own": ucb}]
+    html = written(tmp_path, ".html", *items, plots=False)
+    headings = re.findall("<h2>(.*)</h2>", html)
+    assert len(set(headings)) == len(items)
+    assert headings[0] == "Loglinear model: ~ Admit + Gender + Dept (4,526 cases)"
+    assert headings[-2].startswith("Analysis of deviance, from ~ Admit + Gender + Dept to")
+    numbers = re.findall(r"<caption>Table (\d+)\. \w", html)
+    assert numbers == [str(n + 1) for n in range(html.count("<table>"))]
+    assert "<figcaption>Figure 1. " in written(tmp_path, ".html", tests[0])
+
+
+def test_a_table_of_changes_is_still_a_frame(tmp_path):
+    table = pickle.loads(pickle.dumps(results()["drop1"]))
+    assert table._record.call == "mt.logit('Admit ~ Gender + Dept', data).drop1()"
+    assert len(table.plot.barh(x="term", y="deviance").patches) == 2
+    assert "Gender" in Page(written(tmp_path, ".html", table.set_index("term"))).texts
+    assert results()["anova"]._record.seed == 0
+
+
 def test_a_selection_states_its_error_rate_or_its_nearest_miss(titanic, ucb):
     assert "any false feature is held to 0.05" in conclusion(mt.mi_select("Survived ~ .", titanic))
     by_share = mt.mi_select("Survived ~ .", titanic, error="fdr", alpha=0.2)

@@ -1,5 +1,6 @@
 """A loglinear fit for people to read."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,14 +9,16 @@ import pandas as pd
 from mitables.models.loglinear.building import generating_class
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.words import reading
+from mitables.models.summary import LEVEL
 from mitables.simulated import with_errors
-from mitables.summary import Grid, Summary, counted, in_words
+from mitables.summary import Grid, Summary, counted, in_words, p_equals
 
 if TYPE_CHECKING:
     from mitables.models.loglinear.fit import LoglinearFit
 
 WORST_CELLS = 5
 NAMED_COLUMNS = 10
+LONGEST_FORMULA = 120  # in a title; the whole model follows it
 QUICK_WORK = 1e9  # past this, a summary does without coefficients and leverages
 _SOURCES = {
     "chi2": "The p-value is from the χ² distribution.",
@@ -32,10 +35,11 @@ def summarise(fit: "LoglinearFit") -> Summary:
     problem, quick = fit._problem, fit._treatment.work <= QUICK_WORK
     figures = fit.glance()[["deviance", "pearson", "df", "pvalue", "aic", "bic", "dissimilarity"]]
     return Summary.of(
-        "Loglinear model",
+        f"Loglinear model: {textwrap.shorten(fit.formula, LONGEST_FORMULA, placeholder=' ...')}",
         None if fit.converged else "The fit DID NOT CONVERGE, so these figures are approximate.",
+        f"Conclusion: {verdict(fit)}" if fit.converged and fit.method != "withheld" else None,
         "\n".join([f"Model: {generating_class(problem)}.", *reading(problem), *_data(problem)]),
-        Grid.of(with_errors(figures, [fit.pvalue]).dropna(axis=1)),
+        Grid.of(with_errors(figures, [fit.pvalue]).dropna(axis=1), "Goodness of fit"),
         f"Test of fit: {fit.rao_scott}." if fit.rao_scott else None,
         _SOURCES[fit.method],
         *_vanishing(fit),
@@ -44,6 +48,28 @@ def summarise(fit: "LoglinearFit") -> Summary:
         else None,
         *(_coefficients(fit) if quick else ["The coefficients are in tidy()."]),
         *(_path(fit) if fit._steps else []),
+    )
+
+
+def verdict(fit: "LoglinearFit") -> str:
+    """Whether the data bear out what the model assumes."""
+    if not fit.converged:
+        return "The fit did not converge, so nothing should be concluded from it."
+    if not fit.df:
+        return "The model fits exactly, which leaves nothing to test."
+    if fit.method == "untestable":
+        return "These data cannot test the model's fit."
+    statistic = fit.rao_scott or f"G² = {fit.deviance:,.2f} on {fit.df:,} df"
+    figures = f"{statistic}, {p_equals(fit.pvalue)}"
+    if fit.pvalue <= LEVEL:
+        return (
+            f"At the {LEVEL:.0%} level, the model does not fit ({figures}). What it assumes is not "
+            "all true of these data, so its coefficients may mislead."
+        )
+    chosen = " The same data chose the terms, which flatters the fit." if fit._steps else ""
+    return (
+        f"At the {LEVEL:.0%} level, no lack of fit is found ({figures}). That does not prove what "
+        f"the model assumes.{chosen}"
     )
 
 

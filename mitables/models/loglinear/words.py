@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from mitables.formula.terms import Factor, Term
 from mitables.models.loglinear.covariates import covariate_of, has_covariate
 from mitables.models.loglinear.table_model import TableModel
-from mitables.models.loglinear.terms import Hierarchy, is_plain, label
+from mitables.models.loglinear.terms import is_plain, label
 from mitables.summary import in_words
 
 
@@ -15,7 +17,7 @@ def reading(problem: TableModel) -> list[str]:
     if model.margins == (tuple(range(model.axes)),):
         sentences.append("The model is saturated.")
     special = [term for term in model.generators if not is_plain(term)]
-    sentences += [f"{label(term, names)} {_meaning(term, model)}." for term in special]
+    sentences += [f"{label(term, names)} {_meaning(term, problem)}." for term in special]
     if problem.uniform and model.plain:
         shape = "decomposable" if model.junctions else "graphical but not decomposable"
         sentences.append(
@@ -29,12 +31,12 @@ def _assumptions(problem: TableModel) -> list[str]:
     model, names, rates = problem.model, problem.cells.names, problem.has_offset
     independent = "independent" if problem.allowed.all() else "quasi-independent"
 
-    def spoken(axes: Iterable[int]) -> str:
-        return in_words(names[axis] for axis in sorted(axes))
+    def spoken(axes: Iterable[int], last: str = "and") -> str:
+        return in_words((names[axis] for axis in sorted(axes)), last=last)
 
     def separation(axis: int, apart: set[int], given: set[int]) -> str:
         if rates:
-            return f"the rate ratios of {spoken([axis])} do not vary with {spoken(apart)}"
+            return f"the rate ratios of {spoken([axis])} do not vary with {spoken(apart, 'or')}"
         condition = f" given {spoken(given)}" if given else ""
         return f"{spoken([axis])} is {independent} of {spoken(apart)}{condition}"
 
@@ -66,7 +68,7 @@ def _assumptions(problem: TableModel) -> list[str]:
     return claims
 
 
-def _meaning(term: Term, model: Hierarchy) -> str:
+def _meaning(term: Term, problem: TableModel) -> str:
     if has_covariate(term):
         covariates = filter(None, map(covariate_of, term))
         kind = "factor" if all(each.predictor.is_factor for each in covariates) else "number"
@@ -75,25 +77,45 @@ def _meaning(term: Term, model: Hierarchy) -> str:
         return f"is a covariate of the cells, taken as a {kind}"
     functions = {factor.function for factor in term}
     if functions & {"symm", "diag"}:
-        return _square_meaning(term, model)
+        return _square_meaning(term, problem)
     if functions == {"score"}:
-        return "is a linear trend" if len(term) == 1 else "is a linear-by-linear association"
+        return "fits a linear trend" if len(term) == 1 else "fits a linear-by-linear association"
     return "gives each level its own linear trend"
 
 
-def _square_meaning(term: Term, model: Hierarchy) -> str:
-    """A classical model is named only if no other term touches the pair's association."""
+def _square_meaning(term: Term, problem: TableModel) -> str:
+    """A classical model is named only if nothing else touches the pair's association."""
+    model = problem.model
     square = next(factor for factor in term if factor.function in ("symm", "diag"))
     pair = set(square.columns)
-    others = [t for t in model.terms if not set(t) <= set(term)]
-    touched = [pair.intersection(axis for f in t for axis in f.columns) for t in others]
+    touched = [
+        pair.intersection(axis for factor in other if factor != square for axis in factor.columns)
+        for other in model.terms
+    ]
+    crossed = any(
+        square in other and axes for other, axes in zip(model.terms, touched, strict=True)
+    )
+    is_alone = pair not in touched and not crossed
     margins = [(Factor((axis,)),) in model for axis in pair]
-    is_alone = pair not in touched
+    within = " at each level of the other variables" if model.axes > 2 else ""
     if square.function == "diag":
-        name = ": the model assumes quasi-independence" if is_alone and all(margins) else ""
-        return f"frees the cells where the two agree{name}"
+        frees = "frees the cells where the two agree"
+        if is_alone and all(margins) and not problem.has_offset:
+            return f"{frees}: the model assumes quasi-independence{within}"
+        return frees
     if not any(touched):
-        return "assumes symmetry: each cell matches its mirror image, so the two margins are alike"
+        if problem.has_offset:
+            return f"assumes symmetry{within}: each cell has the rate of its mirror image"
+        allowed = problem.allowed.reshape(problem.shape)
+        if np.array_equal(allowed, allowed.swapaxes(*pair)):
+            return (
+                f"assumes symmetry{within}: each cell matches its mirror image, so the two margins "
+                "are alike"
+            )
+        return f"assumes symmetry{within}: each cell matches its mirror image, if both are possible"
     if is_alone and any(margins):
-        return "assumes quasi-symmetry: the association is symmetric, but the margins may differ"
+        part = "interaction" if problem.has_offset else "association"
+        return (
+            f"assumes quasi-symmetry{within}: the {part} is symmetric, but the margins may differ"
+        )
     return "is the symmetric part of the association"

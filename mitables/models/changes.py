@@ -1,0 +1,67 @@
+"""A table of tests between models, which says what was compared."""
+
+from collections.abc import Hashable
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from mitables.captioned import Captioned
+from mitables.data.source import Origin
+from mitables.summary import Grid, Summary
+
+
+class Compared(NamedTuple):
+    action: Literal["drop", "add", "sequence"]
+    models: str  # the one that is changed, or the first and last of a sequence
+    n: float
+    origin: Origin
+
+    @property
+    def columns(self) -> set[Hashable]:
+        return {"term", "deviance", "df", "pvalue", "method"}
+
+
+_COLUMNS = "The deviance, df and pvalue are of the change; the rest, of the model that it leaves."
+_TITLES = {
+    "drop": "Dropping each term from",
+    "add": "Adding each term to",
+    "sequence": "Analysis of deviance, from",
+}
+
+
+class Changes(Captioned[Compared]):
+    """The DataFrame from `anova`, `drop1` or `add1`. It also has `summary()` and `tidy()`.
+
+    Choosing rows keeps these. Whatever else is made from it is a plain DataFrame.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb")).drop1().summary().title
+    'Dropping each term from Admit ~ Gender + Dept'
+    """
+
+    @property
+    def plot(self) -> pd.plotting.PlotAccessor:  # type: ignore[override]
+        """Pandas' own plots."""
+        return self.tidy().plot
+
+    def summary(self) -> Summary:
+        """The tests, with what they compare.
+
+        Returns
+        -------
+        Summary
+        """
+        compared = self._caption
+        tests = "Rao–Scott tests" if compared.origin.is_survey else "Likelihood-ratio tests"
+        table = self.tidy()
+        if compared.action == "sequence":
+            tests += ", of each model against the one before"
+            table = table.rename(columns={"term": "model"})
+        return Summary.of(
+            f"{_TITLES[compared.action]} {compared.models}",
+            f"Data: {compared.origin.describe(compared.n)}.",
+            Grid.of(table, tests) if len(table) else f"There is no term to {compared.action}.",
+            _COLUMNS if len(table) else None,
+        )
