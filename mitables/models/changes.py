@@ -42,7 +42,7 @@ class Changes(Captioned[Compared]):
     """
 
     @property
-    def plot(self) -> pd.plotting.PlotAccessor:  # type: ignore[override]
+    def plot(self) -> pd.plotting.PlotAccessor:
         """Pandas' own plots."""
         return self.tidy().plot
 

@@ -92,7 +92,7 @@ def read_two_step(test, words):
     assert words.startswith("The association of") == varies
     assert words.startswith("There is an association") == common
     assert "no evidence" not in words
-    for quoted, alpha in re.findall(r"\((p [^,]*), against α = ([\d.]+)\)", words):
+    for quoted, alpha in re.findall(r"\((p [^a-df-z]*), against α = ([\d.]+)\)", words):
         steps = [(test.interaction, test.alpha_interaction), (test.partial, test.alpha_partial)]
         assert any(
             quotes(quoted, step.pvalue) and float(alpha) == pytest.approx(own, rel=0.005)
