@@ -1,22 +1,27 @@
-"""Apply a binning rule to one encoded column."""
+"""Apply binning rules to encoded columns, a block of them at a time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from mitables.binning.rules import SUPERVISED, Binning, chaid_levels
-from mitables.binning.sorted_column import SortedColumn, WeightedClasses
+from mitables.binning.rules import RULES, Binning, chaid_levels, quantiles
+from mitables.binning.sorted_columns import SortedColumns, WeightedClasses
 from mitables.data.column import continuous_error
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals, are_times, fixed_intervals, numbers_to_bin
 from mitables.errors import DataError, check_choice
 from mitables.formula.names import quote
-from mitables.kernels.jit import Array, map_threads
+from mitables.kernels.jit import Array, map_threads, spans
 
-METHODS = (*SUPERVISED, "quantile")
+METHODS = tuple(RULES)
+BLOCK_VALUES = 1 << 16  # so that a block stays in the cache from its sort to its codes
+SORTING_WORK = 20  # elementary steps for each value
 THREADED_ROWS = 20_000  # shorter columns spend their time in Python
 
 
@@ -60,35 +65,45 @@ def bin_columns(
 ) -> dict[int, Binned]:
     """Replace each column that has a rule by its bins."""
 
-    def bin_one(j: int) -> Binned:
-        rule, scale = rules[j], encoded.scales[j]
-        levels = scale is not None and not scale.numeric
-        if isinstance(rule, Groups) or (levels and isinstance(rule, str) and rule == "chaid"):
-            original = encoded.column(j)
-            if isinstance(rule, Groups):
-                binning, groups = Binning("given", rule), rule
-            else:
-                binning = chaid_levels(names[j], response.against(original, scale.size), scale)
-                groups = binning.rule  # type: ignore[assignment]
-            codes, scale = groups.apply(original, scale)
+    binned: dict[int, Binned] = {}
+
+    def apply(j: int, binning: Binning, numbers: Array | None = None) -> None:
+        if isinstance(binning.rule, Groups):
+            codes, scale = binning.rule.apply(encoded.column(j), encoded.scales[j])
         else:
-            numbers = numbers_to_bin(names[j], encoded, j)
-            clock = encoded.clocks.get(j)
-            if isinstance(rule, str) and rule in SUPERVISED:
-                binning = SUPERVISED[rule](SortedColumn.of(numbers, response))
-                assert isinstance(binning.rule, Intervals)
-                binning = binning._replace(rule=binning.rule.at_round_times(numbers, clock))
-            else:
-                method = "quantile" if np.isscalar(rule) else "given"
-                binning = Binning(
-                    method, fixed_intervals(names[j], numbers, response.weights, rule, clock)
-                )
-            assert isinstance(binning.rule, Intervals)
+            assert numbers is not None
             codes, scale = binning.rule.apply(numbers)
         encoded.put(j, codes, scale)
+        binned[j] = Binned(binning, scale.levels, response.against(codes, scale.size))
         advance(1)
-        return Binned(binning, scale.levels, response.against(codes, scale.size))
 
+    def search(block: list[int]) -> None:
+        rule = rules[block[0]]
+        find = RULES[rule] if isinstance(rule, str) else partial(quantiles, count=int(rule))
+        columns = [numbers_to_bin(names[j], encoded, j) for j in block]
+        found = find(SortedColumns.of(columns, response))
+        for j, numbers, binning in zip(block, columns, found, strict=True):
+            if j in encoded.clocks:
+                assert isinstance(binning.rule, Intervals)
+                rounded = binning.rule.at_round_times(numbers, encoded.clocks[j])
+                binning = binning._replace(rule=rounded)
+            apply(j, binning, numbers)
+
+    by_rule = defaultdict(list)
+    for j, rule in rules.items():
+        scale = encoded.scales[j]
+        if isinstance(rule, Groups):
+            apply(j, Binning("given", rule))
+        elif not isinstance(rule, str | Integral):
+            numbers = numbers_to_bin(names[j], encoded, j)
+            given = fixed_intervals(names[j], numbers, None, rule, encoded.clocks.get(j))
+            apply(j, Binning("given", given), numbers)
+        elif rule == "chaid" and scale is not None and not scale.numeric:
+            apply(j, chaid_levels(names[j], response.against(encoded.column(j), scale.size), scale))
+        else:
+            by_rule[rule].append(j)
     rows = response.classes.size
-    binned = map_threads(bin_one, list(rules), 50 * rows * len(rules) * (rows > THREADED_ROWS))
-    return dict(zip(rules, binned, strict=True))
+    width = BLOCK_VALUES // rows
+    blocks = [alike[span] for alike in by_rule.values() for span in spans(len(alike), width)]
+    map_threads(search, blocks, SORTING_WORK * rows * len(rules))
+    return {j: binned[j] for j in rules}

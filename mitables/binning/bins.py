@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mitables.binning.binner import METHODS, Binned, bin_columns, check_bins, read_response
-from mitables.binning.sorted_column import WeightedClasses
+from mitables.binning.sorted_columns import WeightedClasses
 from mitables.data.decode import decode
 from mitables.data.derive import with_derived
 from mitables.data.encode import encode

@@ -1,13 +1,15 @@
 """A number as one byte, so finely that a model of the codes is a model of the number."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from mitables.binning.sorted_column import WeightedClasses
+from mitables.binning.sorted_columns import WeightedClasses
 from mitables.data.scale import Scale
 from mitables.kernels.encoding import code_intervals
+from mitables.kernels.grid import jump_statistics
 from mitables.kernels.jit import Array
 
 MOST_BINS = 240  # with the jumps and the missing code, they fit a byte
@@ -34,7 +36,7 @@ def on_grid(numbers: Array, response: WeightedClasses) -> tuple[Array, Scale]:
     cuts = _quantile_cuts(numbers, response.weights)
     codes = _code(numbers, cuts)
     counts = response.against(codes, cuts.size + 2)
-    if jumps := [_exact_cut(numbers, codes, response, counts, at) for at in _jumps(counts[:-1])]:
+    if jumps := [_exact_cut(numbers, codes, response, counts, at) for at in _jumps(counts)]:
         cuts = np.union1d(cuts, jumps)
         codes = _code(numbers, cuts)
         counts = response.against(codes, cuts.size + 2)
@@ -43,10 +45,15 @@ def on_grid(numbers: Array, response: WeightedClasses) -> tuple[Array, Scale]:
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.bincount(codes, weighted, cuts.size + 2)[:-1] / cases
     ranks = ndtri((np.cumsum(cases) - cases / 2) / max(cases.sum(), 1e-300))
-    grid = FineBins(cuts, np.nan_to_num(ranks, posinf=0, neginf=0))
+    grid = FineBins(cuts, np.where(np.isfinite(ranks), ranks, 0))
     scores = means if (np.abs(means) < 1e150).all() else grid.ranks
-    scale = Scale(tuple(range(cases.size)), tuple(scores.tolist()), numeric=True, binning=grid)
+    scale = Scale(_levels(cases.size), tuple(scores.tolist()), numeric=True, binning=grid)
     return codes, scale.with_missing() if counts[-1].any() else scale
+
+
+@cache
+def _levels(size: int) -> tuple[int, ...]:
+    return tuple(range(size))
 
 
 def _code(numbers: Array, cuts: Array) -> Array:
@@ -58,17 +65,17 @@ def _code(numbers: Array, cuts: Array) -> Array:
 def _quantile_cuts(numbers: Array, weights: Array | None) -> Array:
     order = None if weights is None else np.argsort(numbers)
     ordered = np.sort(numbers) if order is None else numbers[order]
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
-    ends = np.flatnonzero(ordered[1:] != ordered[:-1])
-    if ends.size < MOST_BINS:
-        return ordered[ends]
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    is_end = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(is_end) < MOST_BINS:
+        return ordered[:-1][is_end]
     if weights is None:
         places = np.ceil(_SHARES * ordered.size).astype(np.int64) - 1
     else:
         running = np.cumsum(weights[order][: ordered.size])
         places = np.searchsorted(running, _SHARES * running[-1])
-    cuts = np.unique(ordered[places])
-    return cuts[cuts < ordered[-1]]
+    cuts = ordered[places]
+    return cuts[cuts < np.concatenate([cuts[1:], ordered[-1:]])]
 
 
 def _jumps(counts: Array) -> list[int]:
@@ -76,16 +83,8 @@ def _jumps(counts: Array) -> list[int]:
 
     A flag for such a threshold would know more than the codes do, unless a cut fell exactly there.
     """
-    padded = np.zeros((len(counts) + 2 * WINDOW + 1, counts.shape[1]))
-    padded[WINDOW + 1 : -WINDOW] = counts
-    running = np.cumsum(padded, axis=0)
-    windows = running[WINDOW:] - running[:-WINDOW]
-    below, above = windows[: -WINDOW - 1], windows[WINDOW + 1 :]
-    n_below, n_above = below.sum(axis=1), above.sum(axis=1)
-    gaps = (below * n_above[:, None] - above * n_below[:, None]) ** 2
-    statistics = (gaps / np.maximum(below + above, 1)).sum(axis=1) / np.maximum(
-        n_below * n_above, 1
-    )
+    statistics = np.empty(len(counts) - 1)  # missing values have no neighbours
+    jump_statistics(counts.T, WINDOW, statistics)
     jumps: list[int] = []
     while len(jumps) < MOST_JUMPS and statistics.max() > JUMP_STATISTIC + 2 * counts.shape[1]:
         jumps.append(int(statistics.argmax()))

@@ -31,9 +31,7 @@ class Encoded:
     scales: list[Any]  # a Scale, or None for a continuous column
     wide: dict[int, Array] = field(default_factory=dict)  # codes that need more than a byte
     continuous: dict[int, Array] = field(default_factory=dict)
-    clocks: dict[int, Clock] = field(
-        default_factory=dict
-    )  # of columns read from dates or durations
+    clocks: dict[int, Clock] = field(default_factory=dict)  # of dates and durations
     marks: dict[int, list[Hashable]] = field(default_factory=dict)  # that may stand for missing
 
     def put(self, j: int, values: Array, scale: Scale | None) -> None:
@@ -224,8 +222,12 @@ def _encode_categoricals(
         scale = read_categories(names[targets[0]], dtype)[1]
         if scale.size < len(dtype.categories) or _marks(np.arange(scale.size), scale):
             continue
-        for j, codes in zip(targets.tolist(), columns, strict=True):
-            signed[j] = codes if kept is None else codes[kept]
+        if kept is None and (np.diff(targets) == 1).all():
+            np.concatenate(columns, out=signed[targets[0] : targets[-1] + 1].ravel())
+        else:
+            for j, codes in zip(targets.tolist(), columns, strict=True):
+                signed[j] = take(codes, kept)
+        for j in targets.tolist():
             encoded.scales[j] = scale
         missing = np.empty(targets.size, bool)
         encoding.code_missing_last(encoded.codes, targets, scale.size, missing)

@@ -12,7 +12,7 @@ from mitables.data.arrow import from_arrow
 from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.scale import Scale
 from mitables.data.times import DATE_TYPE
-from mitables.data.wide import alike_categoricals
+from mitables.data.wide import alike_categoricals, column_types
 from mitables.errors import DataError
 from mitables.kernels.jit import Array, spans
 
@@ -20,7 +20,6 @@ _KERNEL_TYPES = {np.dtype(code) for code in "bBhHiIlqfd"}
 BLOCK_BYTES = 1 << 22  # the most that is copied at once, where columns are stored apart
 ROW_MAJOR_COLUMNS = 64  # so that a cache line of a row-major matrix is read once
 FEW_COLUMNS = 8  # up to this many are quicker taken out one by one
-VERY_WIDE = 250  # columns
 
 
 class Factorized(NamedTuple):
@@ -91,34 +90,22 @@ class PandasFrame:
         wanted = np.flatnonzero(targets >= 0)
         if wanted.size <= FEW_COLUMNS:
             return _blocks_of({targets[p]: self.column(p) for p in wanted.tolist()})
-        if wanted.size >= VERY_WIDE and isinstance(
-            self.column(wanted[wanted.size // 2]), pd.Categorical
-        ):
-            alike = alike_categoricals(self.native, wanted)
-            others = targets.copy()
-            for _, positions, _ in alike:
-                others[positions] = -1
-            numeric, _ = self.blocks(others)
-            return numeric, [CategoricalBlock(d, codes, targets[p]) for d, p, codes in alike]
-        numeric = []
-        categorical: list[int] = []
-        for dtype, run in self._runs(wanted, targets[wanted]):
-            if isinstance(dtype, pd.CategoricalDtype):
-                categorical += range(run.start, run.stop)
-            elif dtype in _KERNEL_TYPES:
+        alike = alike_categoricals(self.native, wanted)
+        categorical = [CategoricalBlock(dtype, codes, targets[at]) for dtype, at, codes in alike]
+        is_left = targets >= 0
+        for block in alike:
+            is_left[block.positions] = False
+        rest, numeric = np.flatnonzero(is_left), []
+        if rest.size <= FEW_COLUMNS:
+            return _blocks_of({targets[p]: self.column(p) for p in rest.tolist()})[0], categorical
+        for dtype, run in self._runs(rest, targets[rest]):
+            if dtype in _KERNEL_TYPES:
                 numeric += self._number_blocks(run, targets[run], dtype.itemsize)
-        return numeric, _blocks_of(self._arrays(categorical, targets))[1]
-
-    def _arrays(self, positions: list[int], targets: Array) -> dict[int, Any]:
-        """By target. Walking along the frame is three times as quick as picking columns out."""
-        if 3 * len(positions) < targets.size:
-            return {targets[position]: self.column(position) for position in positions}
-        arrays = [column.array for _, column in self.native.items()]
-        return {targets[position]: arrays[position] for position in positions}
+        return numeric, categorical
 
     def _runs(self, wanted: Array, targets: Array) -> list[tuple[Any, slice]]:
         """Columns that are neighbours here and where they are wanted, and have one sort of type."""
-        dtypes = self.native.dtypes.to_numpy()[wanted]
+        dtypes = column_types(self.native)[wanted]
         sorts = np.fromiter(map(type, dtypes), object, wanted.size)
         breaks = (np.diff(wanted) != 1) | (np.diff(targets) != 1) | (sorts[1:] != sorts[:-1])
         edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), wanted.size]

@@ -15,7 +15,8 @@ from mitables.data.scale import Scale, code_type
 from mitables.data.times import Clock, is_time
 from mitables.errors import DataError, MitablesError, check_whole
 from mitables.formula.names import Names
-from mitables.kernels.encoding import code_intervals, nearest_breaks
+from mitables.kernels.cuts import quantile_breaks
+from mitables.kernels.encoding import code_intervals
 from mitables.kernels.jit import Array
 
 DEFAULT_QUANTILES = 3
@@ -54,7 +55,8 @@ class Intervals:
         return replace(self, cuts=tuple(clock.cut_between(*gap) for gap in gaps), clock=clock)
 
     def apply(self, numbers: Array) -> tuple[Array, Scale]:
-        scale = replace(Scale.of_labels(self.labels, ordered=True), binning=self)
+        labels = tuple(self.labels)
+        scale = Scale(labels, tuple(map(float, range(1, len(labels) + 1))), binning=self)
         codes = np.empty(numbers.size, code_type(scale.size + 1))
         missing_code = scale.size if self.missing_bin is None else self.missing_bin
         code_intervals(numbers, np.array(self.cuts, float), missing_code, codes)
@@ -84,17 +86,6 @@ def cut_between(low: float, high: float, slack: float = 0.25) -> float:
     return middle if middle < high else low
 
 
-def quantile_breaks(cumulative: Array, count: int) -> Array:
-    """Cut ordered groups, with these running totals, into about `count` equal runs.
-
-    Returns how many groups lie before each break. Ties can leave fewer runs than were asked for.
-    """
-    if count >= cumulative[-1] >= cumulative.size:
-        return np.arange(1, cumulative.size)
-    breaks = np.empty(min(count, cumulative.size), np.int64)
-    return breaks[: nearest_breaks(cumulative.astype(float), count, breaks)]
-
-
 def quantile_intervals(numbers: Array, weights: Array | None, count: int) -> Intervals:
     known = ~np.isnan(numbers) if weights is None else ~np.isnan(numbers) & (weights > 0)
     if not known.any():
@@ -104,7 +95,8 @@ def quantile_intervals(numbers: Array, weights: Array | None, count: int) -> Int
     else:
         values, places = np.unique(numbers[known], return_inverse=True)
         totals = np.bincount(places, weights[known])
-    breaks = quantile_breaks(np.cumsum(totals), count)
+    breaks = np.empty(min(count, totals.size), np.int64)
+    breaks = breaks[: quantile_breaks(np.cumsum(totals, dtype=float), count, breaks)]
     return Intervals(tuple(cut_between(*values[b - 1 : b + 1].tolist()) for b in breaks))
 
 

@@ -119,6 +119,8 @@ class Query:
     @cached_property
     def inputs(self) -> list[int]:
         """Every column of the data that is read."""
+        if not self.formula.derived:
+            return self.columns
         width = len(self.source.names.labels)
         return list(dict.fromkeys([*(c for c in self.columns if c < width), *self.transformed]))
 

@@ -186,7 +186,7 @@ class Source:
         return take(self.frame.column(position), self.kept)
 
     def labels(self, positions: Sequence[int]) -> list[Hashable]:
-        return [self.names.labels[position] for position in positions]
+        return list(map(self.names.labels.__getitem__, positions))
 
     def keep(self, rows: Array) -> "Source":
         weights = None if self.weights is None else self.weights[rows]

@@ -105,7 +105,7 @@ def _cells(codes: pd.DataFrame) -> int:
 
 
 def _is_full(codes: pd.DataFrame) -> bool:
-    return len(codes.columns) > 1 and _cells(codes) == len(codes)
+    return bool((codes.nunique() > 1).sum() > 1) and _cells(codes) == len(codes)
 
 
 def _is_tally(codes: pd.DataFrame, needed: Sequence[int]) -> bool:

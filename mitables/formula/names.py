@@ -7,6 +7,8 @@ from functools import cached_property
 from mitables.errors import DataError, suggestion
 from mitables.text import clean_text
 
+_PLAIN = re.compile("[!-~]*")  # printable ASCII, with no spaces
+
 
 class Names:
     """Column names, matched without the spaces around them."""
@@ -16,7 +18,9 @@ class Names:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        keys = [clean_text(str(label)) for label in self.labels]
+        keys = list(map(str, self.labels))
+        if not _PLAIN.fullmatch("".join(keys)):  # one look at them all, as a wide frame needs
+            keys = list(map(clean_text, keys))
         positions = dict(zip(keys, range(len(keys)), strict=True))
         if len(positions) < len(keys):
             twice = next(key for i, key in enumerate(keys) if positions[key] != i)
@@ -25,6 +29,10 @@ class Names:
                 "Rename or drop the duplicates."
             )
         return positions
+
+    @cached_property
+    def _lines(self) -> str:
+        return "\n".join(["", *self._positions, ""]).lower()
 
     def __contains__(self, name: object) -> bool:
         return clean_text(str(name)) in self._positions
@@ -43,6 +51,8 @@ class Names:
 
     def among(self, wanted: Collection[str]) -> list[int]:
         """The positions of these lower-case names, in any letter case."""
+        if not any(f"\n{name}\n" in self._lines for name in wanted):
+            return []
         return [position for key, position in self._positions.items() if key.lower() in wanted]
 
 

@@ -68,6 +68,12 @@ def _split(counts: Array, groups: Array, group: int, ordered: int, log_alpha: fl
 
 
 @kernel
+def _forget(log_pvalues: Array, group: int) -> None:
+    for other in range(len(log_pvalues)):
+        log_pvalues[group, other] = log_pvalues[other, group] = np.nan
+
+
+@kernel
 def merge_categories(counts: Array, ordered: int, alpha: float, groups: Array) -> None:
     """Name in `groups` the first category of each category's group.
 
@@ -75,23 +81,37 @@ def merge_categories(counts: Array, ordered: int, alpha: float, groups: Array) -
     follow that floats; with none ordered, any may merge.
     """
     size, sums = groups.size, np.empty(counts.shape)
+    before, log_pvalues = np.empty(size, np.int64), np.empty((size, size))
     for i in range(size):
-        groups[i] = i
+        groups[i] = before[i] = i
+        _forget(log_pvalues, i)
     for merges in range(4 * size):
         for i in range(size):
             for c in range(counts.shape[1]):
                 sums[i, c] = 0.0
                 sums[groups[i], c] += counts[i, c]
+            if groups[i] != before[i]:
+                _forget(log_pvalues, groups[i])
+                _forget(log_pvalues, before[i])
+                before[i] = groups[i]
         first, second, greatest = -1, -1, math.log(alpha)
         for b in range(size):
             for a in range(b if groups[b] == b else 0):
                 if groups[a] == a and (b >= ordered or groups[b - 1] == a):
-                    log_pvalue = _log_pvalue(sums[a], sums[b])
-                    if log_pvalue > greatest + 1e-12:
-                        first, second, greatest = a, b, log_pvalue
+                    if math.isnan(log_pvalues[b, a]):
+                        log_pvalues[b, a] = _log_pvalue(sums[a], sums[b])
+                    if log_pvalues[b, a] > greatest + 1e-12:
+                        first, second, greatest = a, b, log_pvalues[b, a]
         if first < 0:
             return
         for i in range(size):
             groups[i] = first if groups[i] == second else groups[i]
         if merges < 2 * size:  # splitting could undo merges for ever
             _split(counts, groups, first, ordered, math.log(alpha))
+
+
+@kernel
+def merge_columns(counts: Array, ordered: Array, sizes: Array, alpha: float, groups: Array) -> None:
+    """`merge_categories` for each column, which has `sizes` of them."""
+    for j in range(len(counts)):
+        merge_categories(counts[j, : sizes[j]], ordered[j], alpha, groups[j, : sizes[j]])

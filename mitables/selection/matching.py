@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtr
 
-from mitables.binning.sorted_column import WeightedClasses
+from mitables.binning.sorted_columns import WeightedClasses
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
 from mitables.kernels.jit import Array

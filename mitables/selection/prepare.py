@@ -8,7 +8,7 @@ import numpy as np
 from mitables.binning.binner import THREADED_ROWS, Binned, bin_columns, read_response
 from mitables.binning.bins import Bins
 from mitables.binning.grid import on_grid
-from mitables.binning.sorted_column import WeightedClasses
+from mitables.binning.sorted_columns import WeightedClasses
 from mitables.data.column import MOST_NUMERIC_LEVELS
 from mitables.data.dataset import Dataset
 from mitables.data.encode import Encoded

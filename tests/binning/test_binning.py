@@ -103,6 +103,17 @@ def test_counts_give_the_same_cuts_as_cases(rng, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_a_column_is_binned_alike_alone_and_among_others(rng, method):
+    y = rng.integers(0, 3, 400)
+    x = rng.normal(y, 1, (5, 400))
+    data = pd.DataFrame({"a": x[0], "b": x[1].round(), "c": x[2], "d": np.nan, "e": 1.0, "y": y})
+    data.loc[x[3] > 1.5, "c"] = np.nan
+    together = mt.discretize("y ~ .", data, method=method).tidy()
+    alone = [mt.discretize(f"y ~ {name}", data, method=method).tidy() for name in "abcde"]
+    pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_extreme_values_are_cut_where_they_differ(method):
     pairs = [[-np.inf, 0], [0, np.inf], [1, np.nextafter(1, 2)], [-1e308, 1.7e308], [0, 5e-324]]
     for pair in pairs:

@@ -156,3 +156,8 @@ def test_an_update_does_not_turn_a_variable_into_the_counts(rng):
     model = mt.logit("y ~ freq", as_cases(T).assign(freq=rng.integers(1, 5, 80)))
     with pytest.raises(mt.DataError, match="freq=False"):
         model.update("~ x")
+
+
+def test_constant_columns_do_not_make_a_few_cases_a_table():
+    cases = pd.DataFrame({"y": list("abc"), "site": "north", "age": [31, 45, 52]})
+    assert mt.xtabs("~ y", cases).n == mt.mi_test("y ~ site", cases).n == 3

@@ -139,7 +139,8 @@ def test_a_very_wide_frame_is_read_as_a_narrow_one(rng, order, monkeypatch):
     frame = frame.astype({f"x{j}": "category" for j in range(20, 70)})
     frame["x30"] = frame.x30.cat.remove_categories(1)
     frame["y"] = (frame.x3 == 1) ^ (rng.random(300) < 0.1)
-    narrow = mt.mi_select("y ~ .", frame, method="mim", k=90).steps
-    monkeypatch.setattr(frames, "VERY_WIDE", 50)
+    with monkeypatch.context() as one_by_one:
+        one_by_one.setattr(frames, "FEW_COLUMNS", 100)
+        narrow = mt.mi_select("y ~ .", frame, method="mim", k=90).steps
     monkeypatch.setattr(frames, "BLOCK_BYTES", 7 * 300 * 8)
     pd.testing.assert_frame_equal(mt.mi_select("y ~ .", frame, method="mim", k=90).steps, narrow)

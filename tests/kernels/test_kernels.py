@@ -16,7 +16,7 @@ from scipy import special, stats
 from mitables.data.encode import encode
 from mitables.data.source import Source
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels import counting, cuts, encoding, moments, partial, tables, vectors
+from mitables.kernels import counting, cuts, encoding, grid, moments, partial, tables, vectors
 from mitables.selection.counting.memory import MemoryCounter
 from mitables.selection.problem import information
 from mitables.selection.stepwise.boosting import Booster
@@ -259,3 +259,17 @@ def test_log_tail_survives_underflow():
 def test_the_vector_exponential_and_logarithm_are_the_librarys(x):
     assert vectors.exp_of_minus(x) == pytest.approx(np.exp(-x), rel=1e-15, abs=0)
     assert vectors.log_of_one_plus(np.exp(-x)) == pytest.approx(np.log1p(np.exp(-x)), 1e-15, 0)
+
+
+@given(
+    arrays(np.int64, st.tuples(st.integers(2, 3), st.integers(2, 12)), elements=st.integers(0, 9))
+)
+def test_jump_statistics_are_pearsons(counts):
+    found = np.empty(counts.shape[1] - 1)
+    grid.jump_statistics(counts, 3, found)
+    known = counts[:, :-1]
+    for at, statistic in enumerate(found):
+        sides = np.array([known[:, :at][:, -3:].sum(axis=1), known[:, at + 1 :][:, :3].sum(axis=1)])
+        expected = np.outer(sides.sum(axis=1), sides.sum(axis=0)) / max(sides.sum(), 1)
+        pearson = ((sides - expected)[expected > 0] ** 2 / expected[expected > 0]).sum()
+        assert statistic == pytest.approx(pearson, abs=1e-9)

@@ -7,7 +7,7 @@ import pytest
 
 import mitables as mt
 from mitables.selection.counting.memory import MemoryCounter, MemoryStrata
-from mitables.selection.filters import FILTERS
+from mitables.selection.filters import FILTERS, criteria
 from tests import designs
 from tests.helpers import as_counts
 from tests.selection import naive_filters as naive
@@ -190,3 +190,15 @@ def test_counting_filters_leave_the_rows_to_the_provider(method, monkeypatch):
 def test_bad_input_is_refused(call, words):
     with pytest.raises(mt.MitablesError, match=words):
         call(study(0))
+
+
+@pytest.mark.parametrize("method", ["cmim", "jmim", "njmim"])
+def test_letting_candidates_sleep_changes_nothing(rng, method, monkeypatch):
+    data = pd.DataFrame(rng.integers(0, 3, (400, 80))).add_prefix("x")
+    data = data.assign(twin=data.x1, y=data.x0 + data.x1 + rng.normal(size=400) > 2)
+    all_awake = mt.mi_select("y ~ .", data, method=method, k=15)
+    monkeypatch.setattr(criteria, "CHEAP_VALUES", 0)
+    monkeypatch.setattr(criteria, "FIRST_WOKEN", 2)
+    lazy = mt.mi_select("y ~ .", data, method=method, k=15)
+    pd.testing.assert_frame_equal(lazy.steps, all_awake.steps)
+    assert lazy.alternatives == all_awake.alternatives

@@ -1,7 +1,9 @@
 """The ranking filters. C is the class, j a candidate, and i each feature that is already in."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +20,9 @@ from mitables.selection.filters.measures import Measures, Pair, ratio
 from mitables.selection.problem import RESPONSE, Outcome, Problem
 
 FIRST_WOKEN = 24
+CHEAP_VALUES = 100_000  # counting so many costs less than setting up a pass
+
+Term: TypeAlias = Callable[[Pair], Array]
 
 
 def mim(measures: Measures, search: Greedy) -> Iterator[Array]:
@@ -37,22 +42,22 @@ def mrmr(measures: Measures, search: Greedy) -> Iterator[Array]:
 
 def jmi(measures: Measures, search: Greedy) -> Iterator[Array]:
     """The sum of I(i, j; C): Yang and Moody (1999)."""
-    return _over_pairs(measures, search, np.add, lambda pair: pair.joint)
+    return _sum_over_pairs(measures, search, lambda pair: pair.joint)
 
 
 def disr(measures: Measures, search: Greedy) -> Iterator[Array]:
     """The sum of I(i, j; C) / H(i, j, C): Meyer and Bontempi (2006)."""
-    return _over_pairs(measures, search, np.add, lambda pair: ratio(pair.joint, pair.entropy))
+    return _sum_over_pairs(measures, search, lambda pair: ratio(pair.joint, pair.entropy))
 
 
 def jmim(measures: Measures, search: Greedy) -> Iterator[Array]:
     """The least I(i, j; C): Bennasar, Hicks and Setchi (2015)."""
-    return _over_pairs(measures, search, np.minimum, lambda pair: pair.joint)
+    return _least_over_pairs(measures, search, lambda pair: pair.joint)
 
 
 def njmim(measures: Measures, search: Greedy) -> Iterator[Array]:
     """The least I(i, j; C) / H(i, j, C): Bennasar, Hicks and Setchi (2015)."""
-    return _over_pairs(measures, search, np.minimum, lambda pair: ratio(pair.joint, pair.entropy))
+    return _least_over_pairs(measures, search, lambda pair: ratio(pair.joint, pair.entropy))
 
 
 def cmi(measures: Measures, search: Greedy) -> Iterator[Array]:
@@ -60,33 +65,12 @@ def cmi(measures: Measures, search: Greedy) -> Iterator[Array]:
     yield measures.relevance
     while True:
         strata = measures.stratify(RESPONSE, search.members, mixed_only=True)
-        yield measures.scan(strata, search.rest)[0]
+        yield measures.scan(strata, search.rest).information
 
 
 def cmim(measures: Measures, search: Greedy) -> Iterator[Array]:
-    """The least of I(j; C) and each I(j; C | i): Fleuret (2004).
-
-    Scores only fall, so a candidate sleeps until its old score could win. They wake in growing
-    batches, because each batch costs a pass for every member.
-    """
-    scores = measures.relevance.copy()
-    yield scores
-    asleep = search.rest[np.argsort(-scores[search.rest])]
-    awake = asleep[:0]
-
-    def lower(columns: Array, members: list[int]) -> None:
-        for member in members:
-            conditional = measures.pair(member, columns).conditional
-            scores[columns] = np.minimum(scores[columns], conditional[columns])
-
-    while True:
-        while asleep.size and scores[asleep[0]] >= tied_from(scores[awake].max(initial=0)):
-            woken, asleep = np.split(asleep, [max(FIRST_WOKEN, 7 * awake.size)])
-            lower(woken, search.members)
-            awake = np.concatenate([awake, woken])
-        yield scores
-        awake = awake[awake != search.members[-1]]
-        lower(awake, search.members[-1:])
+    """The least of I(j; C) and each I(j; C | i): Fleuret (2004)."""
+    return _least_over_pairs(measures, search, lambda pair: pair.conditional, measures.relevance)
 
 
 def iwfs(measures: Measures, search: Greedy) -> Iterator[Array]:
@@ -101,14 +85,55 @@ def iwfs(measures: Measures, search: Greedy) -> Iterator[Array]:
         scores = scores * (1 + ratio(synergy, measures.entropy[member] + measures.entropy))
 
 
-def _over_pairs(
-    measures: Measures, search: Greedy, combine: np.ufunc, term: Callable[[Pair], Array]
-) -> Iterator[Array]:
+def _sum_over_pairs(measures: Measures, search: Greedy, term: Term) -> Iterator[Array]:
     yield measures.relevance
-    scores = term(measures.pair(search.members[-1], search.rest))
+    scores = np.zeros_like(measures.relevance)
     while True:
+        scores += term(measures.pair(search.members[-1], search.rest))
         yield scores
-        scores = combine(scores, term(measures.pair(search.members[-1], search.rest)))
+
+
+def _least_over_pairs(
+    measures: Measures, search: Greedy, term: Term, ceilings: Array | None = None
+) -> Iterator[Array]:
+    """Scores only fall, so a candidate sleeps until its old score could win.
+
+    They wake in growing batches, because each batch costs a pass for every member.
+    """
+    yield measures.relevance
+    scores = np.full(measures.relevance.size, np.inf) if ceilings is None else ceilings.copy()
+    unpaired = defaultdict[int, Array](lambda: np.ones(scores.size, bool))
+    asleep, awake = search.rest, search.rest[:0]
+    batch = max(FIRST_WOKEN, int(CHEAP_VALUES / measures.n))
+
+    def lower(columns: Array, member: int) -> None:
+        if (columns := columns[unpaired[member][columns]]).size:
+            terms = term(measures.pair(member, columns))
+            scores[columns] = np.minimum(scores[columns], terms[columns])
+            unpaired[member][columns] = False
+
+    def rivals() -> Array:
+        return asleep[scores[asleep] >= tied_from(scores[awake].max(initial=0))]
+
+    if ceilings is None:
+        lower(asleep, search.members[0])
+    while True:
+        while asleep.size and rivals().size:
+            # Thin out a crowd first. A pair tells least where its member does.
+            for member in sorted(search.members, key=measures.relevance.__getitem__):
+                if awake.size and (crowd := rivals()).size > batch:
+                    lower(crowd, member)
+            if not rivals().size:
+                break
+            ranked = asleep[np.argsort(-scores[asleep])]
+            woken, asleep = ranked[:batch], ranked[batch:]
+            for member in search.members:
+                lower(woken, member)
+            awake = np.concatenate([awake, woken])
+            batch = max(batch, awake.size)
+        yield scores
+        awake = awake[awake != search.members[-1]]
+        lower(awake, search.members[-1])
 
 
 CRITERIA: dict[str, tuple[Criterion, str]] = {

@@ -38,7 +38,8 @@ class Greedy:
     """Takes the best-scoring candidate at each step, while its score is above `floor`."""
 
     def __init__(self, measures: Measures, floor: float = -math.inf) -> None:
-        self.measures, self.floor = measures, floor
+        self.measures = measures
+        self.floor = floor
         self.members: list[int] = []
         self.rest = measures.problem.candidates
 
@@ -49,7 +50,8 @@ class Greedy:
             first, *ties = best_places(offered)[: MOST_RIVALS + 1].tolist()
             if offered[first] <= self.floor:
                 return
-            entry = Entry(int(self.rest[first]), float(offered[first]), self.rest[ties].tolist())
+            rivals = list(map(self.rest.item, ties))
+            entry = Entry(self.rest.item(first), offered.item(first), rivals)
             self.members.append(entry.column)
             self.rest = self.rest[self.rest != entry.column]
             self.measures.problem.settings.progress.advance(1)
@@ -76,7 +78,7 @@ def tied_from(score: float) -> float:
 
 
 def best_places(scores: Array) -> Array:
-    return np.flatnonzero(scores >= tied_from(scores.max()))
+    return (scores >= tied_from(scores.item(scores.argmax()))).nonzero()[0]
 
 
 def reached(k: int) -> str:

@@ -18,6 +18,13 @@ from mitables.selection.problem import RESPONSE, Problem, scan_information
 NOISE = 1e-12  # less information than this is rounding
 
 
+class Scan(NamedTuple):
+    """Each column j against some classes C, in strata S."""
+
+    information: Array  # I(j; C | S)
+    entropy: Array  # H(j, C, S)
+
+
 class Pair(NamedTuple):
     """Each column j with one member i, and the class C."""
 
@@ -28,7 +35,8 @@ class Pair(NamedTuple):
 
 class Measures:
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.n = problem, problem.n
+        self.problem = problem
+        self.n = problem.n
         strata = self.stratify(RESPONSE)
         self._held_sum = _n_log_n(strata.totals.sum(axis=0))
         self.class_entropy = self._entropy(_n_log_n(strata.totals))
@@ -41,14 +49,13 @@ class Measures:
     ) -> Stratified:
         return self.problem.counter.stratify(response, [*self.problem.held, *given], mixed_only)
 
-    def scan(self, strata: Stratified, columns: Array) -> tuple[Array, Array]:
-        """Each column's information about the strata's classes, and its entropy with them."""
-        deviances, cell_terms = np.zeros((2, len(self.problem.names)))
+    def scan(self, strata: Stratified, columns: Array) -> Scan:
+        scan = Scan(np.zeros(len(self.problem.names)), np.zeros(len(self.problem.names)))
         if columns.size and strata.totals.size:
             scores = scan_information(strata, columns)
-            deviances[columns] = scores["deviance"]
-            cell_terms[columns] = scores["cell_terms"]
-        return _denoised(deviances / (2 * self.n)), self._entropy(cell_terms)
+            scan.information[columns] = _denoised(scores["deviance"] / (2 * self.n))
+            scan.entropy[columns] = self._entropy(scores["cell_terms"])
+        return scan
 
     def pair(self, member: int, columns: Array) -> Pair:
         conditional, entropy = self.scan(self.stratify(RESPONSE, [member]), columns)
@@ -56,7 +63,7 @@ class Measures:
 
     def redundancy(self, member: int, columns: Array) -> Array:
         """I(i; j) for the member i."""
-        return self.scan(self.stratify(member), columns)[0]
+        return self.scan(self.stratify(member), columns).information
 
     def redundancy_in(self, pair: Pair, member: int) -> Array:
         """I(i; j) again, without another pass."""

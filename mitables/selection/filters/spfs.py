@@ -65,7 +65,9 @@ class SPFS(Filter):
         return self.k_stale == "cv"
 
     def select(self, problem: Problem) -> Outcome:
-        measures, k, tuning = Measures(problem), problem.settings.k, None
+        measures = Measures(problem)
+        k = problem.settings.k
+        tuning = None
         search = Greedy(measures, floor=0)
         description = f"SPFS, with the {self.sign} sign of the three-way information"
         if k is not None:
@@ -78,7 +80,9 @@ class SPFS(Filter):
                 k_stale = int(tuning["k_stale"][tuning["chosen"]].item())
             else:
                 k_stale = int(self.k_stale)
-            description += f" and k_stale = {k_stale}" + ", by cross-validation" * self.needs_rows
+            description += f" and k_stale = {k_stale}"
+            if tuning is not None:
+                description += ", by cross-validation"
             trace = self._walk(search, k_stale)
             kept, reason = trace.kept(k_stale), search.why_it_ended()
             if trace.stale.max(initial=0) > k_stale:
