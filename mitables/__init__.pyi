@@ -37,8 +37,8 @@ from .selection.filters import FCBF as FCBF
 from .selection.filters import SPFS as SPFS
 from .selection.filters import ReliefF as ReliefF
 from .selection.mir.method import MIR as MIR
+from .selection.pairs.read import mi_pairs as mi_pairs
 from .selection.pairs.result import Pairs as Pairs
-from .selection.pairs.scan import mi_pairs as mi_pairs
 from .selection.result import Selection as Selection
 from .selection.select import mi_select as mi_select
 from .summary import Summary as Summary

@@ -40,6 +40,7 @@ TESTS = {
     "permutation": lambda t, seed: mt.mi_test(
         "x1 ~ x2 | x3", t, method="permutation", permutations=999, seed=seed
     ),
+    "cumulants": lambda t, seed: mt.mi_test("x1 ~ x2 | x3", t, seed=seed),
     "walk": lambda t, seed: mt.two_step_test("x1 ~ x2 | x3", t, seed=seed).interaction,
     "loglinear": lambda t, seed: mt.loglin("~ .^2", t, seed=seed),
 }

@@ -24,6 +24,7 @@ from mitables.tables.xtabs import tabulate
 
 GRAMMAR = Grammar("mi_identity", Left.OPTIONAL_RESPONSE, given=True)
 MOST_VARIABLES = 25
+MOST_THREADED_CELLS = 50_000  # past this a test takes seconds, and a thread cannot be interrupted
 ORDERS = ("rearranged", "given")
 
 Splitter = Callable[[int, int, frozenset[int]], tuple[MITest, MITest, MITest]]
@@ -200,7 +201,7 @@ def identity_of(
 
     target = 0 if has_response else axes.pop()
     if order == "rearranged":
-        axes = _rearranged(axes, target, tests)
+        axes = _rearranged(axes, target, tests, cells.counts.size <= MOST_THREADED_CELLS)
     # With no response, each variable in turn is the response of those before it.
     ordered = axes if has_response else [*axes, target]
     responses = [(axes, 0)] if has_response else [(ordered[:t], y) for t, y in enumerate(ordered)]
@@ -258,12 +259,13 @@ def _among(test: MITest, choices: int) -> MITest:
     return replace(test, log_pvalue=bonferroni(test.log_pvalue, math.log(choices)))
 
 
-def _rearranged(axes: list[int], response: int, tests: Splitter) -> list[int]:
+def _rearranged(axes: list[int], response: int, tests: Splitter, threaded: bool) -> list[int]:
     """Put last the variable whose Int is least significant, and repeat on the rest."""
     rest, tail = list(axes), []
+    work = math.inf if threaded else 0
     while len(rest) > 1:
         weakness = {}
-        splits = map_threads(lambda a: tests(a, response, frozenset(rest) - {a}), rest, math.inf)
+        splits = map_threads(lambda a: tests(a, response, frozenset(rest) - {a}), rest, work)
         for axis, (_, test, _) in zip(rest, splits, strict=True):
             # Simulated p-values tie at their floor, and two variables share one Int.
             textbook = round(float(chi2_log_tail(test.deviance, test.df)), 5)

@@ -15,8 +15,11 @@ from mitables.inference.independence import (
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
+from mitables.models.loglinear.estimate import Estimate
 from mitables.models.loglinear.layers import Layers
 from mitables.summary import in_words
+
+MOST_SEARCHED_LEVELS = 16  # one by one, at each step of the walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +61,12 @@ class Split:
         if fit.df:
             interaction = replace(interaction, deviance=deviance, df=fit.df)
         if fit.df and are_cases:
-            if method == "chi2" or fit.chi2_is_accurate:
-                tail = float(chi2_log_tail(deviance, fit.df))
-                interaction = replace(interaction, log_pvalue=tail, method="chi2", note=cmi.note)
-            elif (walked := no_interaction_log_pvalue(counts, fitted, deviance, seed)) is not None:
-                interaction = replace(interaction, log_pvalue=walked, method="simulated", note="")
+            if method == "chi2":
+                tail, used = float(chi2_log_tail(deviance, fit.df)), method
+            else:
+                tail, used = interaction_tail(layers, fit, seed)
+            if used != "untestable":
+                interaction = replace(interaction, log_pvalue=tail, method=used, note="")
 
         rank = fit.rank if fit.face.all() else design.rank(np.ones(design.size, bool))
         partial = replace(partial, deviance=cmi.deviance - deviance, df=rank - design.size + cmi.df)
@@ -74,6 +78,21 @@ class Split:
             tail = CommonScore(counts, partial.df).log_pvalue(seed)
             partial = replace(partial, log_pvalue=tail, method="score")
         return cls(cmi, interaction, partial, layers, fitted)
+
+
+def interaction_tail(
+    layers: Layers, fit: Estimate, seed: int, sharing: int = 1
+) -> tuple[float, str]:
+    """Int's log p-value and its method. So many tests are `sharing` one test's budget of draws."""
+    if fit.chi2_is_accurate:
+        return float(chi2_log_tail(fit.deviance, fit.df)), "chi2"
+    counts, fitted = layers.counts, layers.spread(fit.fitted)
+    # Int treats its three sides alike, and the walk is quick to search only the first.
+    longest = int(np.argmax(counts.shape))
+    if counts.shape[longest] > MOST_SEARCHED_LEVELS:
+        counts, fitted = (np.ascontiguousarray(x.swapaxes(0, longest)) for x in (counts, fitted))
+    walked = no_interaction_log_pvalue(counts, fitted, fit.deviance, seed, sharing)
+    return (0.0, "untestable") if walked is None else (walked, "simulated")
 
 
 def split(triple: Triple, seed: int) -> tuple[MITest, MITest, MITest]:

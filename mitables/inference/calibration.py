@@ -5,6 +5,8 @@ convolution. Otherwise their cumulants add up, and a shifted gamma matches the f
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from mitables.inference.strata import Strata
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels import moments, tables
 from mitables.kernels.jit import Array, map_threads, spans
-from mitables.simulated import log_share
+from mitables.simulated import Simulated, log_share
 
 DENSE_EXPECTED = 10.0  # from here on, a stratum's G² is a multiple of χ²
 LISTED_TABLES = 100_000
@@ -26,12 +28,47 @@ ROUNDING = 2e-14  # of Σ n log n
 MOST_LISTED_CASES = 1e12  # past this, rounding would swamp the chances of the tables
 
 
-class Survey(NamedTuple):
-    """The null law of Σ n log n, for each pair of margins that was surveyed."""
+class Listing(NamedTuple):
+    """The tables of some pairs of margins, pair by pair, where they are few enough to list."""
 
-    records: Array  # of tables.SURVEY
-    values: Array  # [pair, table], as far as its tables were listed
+    sizes: Array  # how many tables each pair has, or 0 if too many
+    values: Array  # Σ n log n
     chances: Array
+
+    @classmethod
+    def of(cls, totals: Array, bounds: Array) -> "Listing":
+        most = min(LISTED_PER_STRATUM, max(LISTED_TABLES // len(bounds), 8))
+        values, chances = np.empty((2, len(bounds), most))
+        sizes = np.empty(len(bounds), np.int64)
+        tables.list_margins(totals, bounds, values, chances, sizes)
+        used = np.arange(most) < sizes[:, None]
+        return cls(sizes, values[used], chances[used])
+
+
+class Laws(NamedTuple):
+    """G² less its mean, in the listed or the sampled tables of some pairs of margins."""
+
+    pairs: Array  # of each table
+    gaps: Array
+    chances: Array
+
+    @classmethod
+    def of(cls, sizes: Array, values: Array, chances: Array) -> "Laws":
+        """From so many values of Σ n log n for each pair in turn."""
+        pairs = np.arange(sizes.size).repeat(sizes)
+        gaps = 2 * (values - values[(np.cumsum(sizes) - sizes)[pairs]])
+        return cls(pairs, gaps - np.bincount(pairs, chances * gaps)[pairs], chances)
+
+    def mean(self, values: Array) -> Array:
+        return np.bincount(self.pairs, self.chances * values)
+
+    @property
+    def variances(self) -> Array:
+        return self.mean(self.gaps * self.gaps)
+
+    @property
+    def thirds(self) -> Array:
+        return self.mean(self.gaps * self.gaps * self.gaps)
 
 
 def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
@@ -43,51 +80,83 @@ def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
     means = np.empty(copies.size)
     moments.null_means(strata.totals, margins.bounds, means)
     variances, thirds = 2 * means**2 / dfs, 8 * means**3 / dfs**2
-    sparse = strata.least_expected[margins.example] < DENSE_EXPECTED
-    sparse &= strata.sizes[margins.example] < MOST_LISTED_CASES
-    if sparse.any():
-        survey = _survey(strata, sparse, seed)
-        variances[sparse] = 4 * survey.records["variance"]
-        thirds[sparse] = 8 * survey.records["third"]
-        if sparse.all() and survey.records["listed"].all():
-            tail = _exact_tail(strata, survey, variances > 1e-12)
+    is_sparse = strata.least_expected[margins.example] < DENSE_EXPECTED
+    is_sparse &= strata.sizes[margins.example] < MOST_LISTED_CASES
+    sparse = sampled = np.flatnonzero(is_sparse)
+    if sparse.size:
+        listing = Listing.of(strata.totals, margins.bounds[sparse])
+        is_listed = listing.sizes > 0
+        listed, sampled = sparse[is_listed], sparse[~is_listed]
+        laws = Laws.of(listing.sizes[is_listed], listing.values, listing.chances)
+        variances[listed], thirds[listed] = laws.variances, laws.thirds
+        if listed.size == copies.size:
+            tail = _exact_tail(strata, listing, variances > 1e-12)
             if tail > 1e-290:
                 return math.log(min(tail, 1.0)), "exact"
-    excess = strata.deviance - copies @ means
-    return float(gamma_log_tail(excess, copies @ variances, copies @ thirds)), "cumulants"
+    log_tail = partial(gamma_log_tail, strata.deviance - copies @ means)
+    if not sampled.size:
+        return float(log_tail(copies @ variances, copies @ thirds)), "cumulants"
+    laws = _sample(strata, sparse, sampled, seed)
+    draws = np.bincount(laws.pairs)
+    # Unbiased, or the errors of many small samples would add up.
+    variances[sampled] = laws.variances * draws / (draws - 1)
+    thirds[sampled] = laws.thirds * draws / (draws - 1) * draws / (draws - 2)
+    variance, third = float(copies @ variances), float(copies @ thirds)
+    return _with_error(log_tail, variance, third, laws, copies[sampled]), "cumulants"
 
 
-def _survey(strata: Strata, sparse: Array, seed: int) -> Survey:
-    """List or sample the tables of the sparse strata, within a fixed budget of work."""
+def _sample(strata: Strata, sparse: Array, sampled: Array, seed: int) -> Laws:
+    """Draw tables of the `sampled` pairs, within a budget that all the `sparse` ones share."""
     margins = strata.margins
-    example, copies = margins.example[sparse], margins.copies[sparse]
-    cells = strata.lengths[example].prod(axis=1)
-    cost = np.minimum(strata.sizes[example], tables.ROWS_PER_CELL * cells)
+    cells = strata.lengths[margins.example].prod(axis=1)
+    costs = np.minimum(strata.sizes[margins.example], tables.ROWS_PER_CELL * cells)
     # The errors of different strata average out, so the draws are shared among them.
-    each = max(min(DRAWS / copies.sum(), DRAW_WORK / (copies @ cost)), DRAWS / 10 / copies.sum())
-    draws = np.maximum(each * copies, 8).astype(np.int64)
-    most = min(LISTED_PER_STRATUM, max(LISTED_TABLES // copies.size, 8))
-    records = np.empty(copies.size, tables.SURVEY)
-    values, chances = np.empty((2, copies.size, most))
-    bounds, streams = margins.bounds[sparse], strata.streams(seed)[sparse]
-    tables.survey_strata(strata.totals, bounds, streams, draws, values, chances, records)
-    return Survey(records, values, chances)
+    count, cost = margins.copies[sparse].sum(), margins.copies[sparse] @ costs[sparse]
+    each = max(min(DRAWS / count, DRAW_WORK / cost), DRAWS / 10 / count)
+    draws = np.maximum(each * margins.copies[sampled], 8).astype(np.int64)
+    # In rounds, since a kernel cannot be interrupted.
+    rounds = min(math.ceil(draws @ costs[sampled] / (2 * DRAW_WORK)), draws.min())
+    draws = -(-draws // rounds)
+    edges = np.concatenate([[0], np.cumsum(draws)])
+    bounds, states = margins.bounds[sampled], strata.streams(seed)[sampled]
+    values = np.zeros((rounds, edges[-1]))
+    for some in values:
+        tables.sample_margins(strata.totals, bounds, states, edges, some)
+    sizes = rounds * draws
+    return Laws.of(sizes, values.T.ravel(), (1 / sizes).repeat(sizes))
 
 
-def _exact_tail(strata: Strata, survey: Survey, varies: Array) -> float:
+def _with_error(
+    log_tail: Callable[[Array, Array], Array],
+    variance: float,
+    third: float,
+    sample: Laws,
+    copies: Array,
+) -> Simulated:
+    """The tail, and by the delta method the error that it takes from the sampled cumulants."""
+    steps = 1e-4 * max(variance, 1e-12) ** np.array([1, 1.5])
+    nudges = np.vstack([np.zeros(2), np.diag(steps)])
+    tail, *nudged = log_tail(*(np.array([variance, third]) + nudges).T)
+    by_variance, by_third = (nudged - tail) / steps
+    gaps, pairs = sample.gaps, sample.pairs
+    influences = gaps * (by_variance * gaps + by_third * (gaps**2 - 3 * sample.variances[pairs]))
+    spreads = sample.mean((influences - sample.mean(influences)[pairs]) ** 2)
+    return Simulated(tail, math.sqrt(copies**2 @ (spreads / np.bincount(pairs))))
+
+
+def _exact_tail(strata: Strata, listing: Listing, varies: Array) -> float:
     """Convolve the listed strata on a fine lattice. Returns 0 if that would be too much work.
 
     The observed tables are rounded to the lattice as the listed ones are, so ties are counted.
     """
     pairs = strata.margins.pair_of_stratum
-    listed = survey.records["listed"]
+    listed = listing.sizes
     terms = np.flatnonzero(varies[pairs])
     terms = terms[np.argsort(-listed[pairs[terms]], kind="stable")]  # the first costs nothing
     points = min(LATTICE_WORK / (listed[pairs[terms[1:]]].sum() + 12 * terms.size + 1), 1 << 16)
     if points < 250 * math.sqrt(terms.size):
         return 0.0
-    used = np.arange(survey.values.shape[1]) < listed[:, None]
-    values, starts = survey.values[used], np.cumsum(listed) - listed
+    values, starts = listing.values, np.cumsum(listed) - listed
     lowest = np.minimum.reduceat(values, starts)
     observed = strata.cell_terms[terms] - lowest[pairs[terms]]
     rounding = 1e-9 + ROUNDING * strata.cell_terms.sum()
@@ -97,7 +166,7 @@ def _exact_tail(strata: Strata, survey: Survey, varies: Array) -> float:
     steps = np.rint(np.minimum((values - lowest.repeat(listed)) / width, 2 * points))
     bounds = np.column_stack([starts, starts + listed])[pairs[terms]]
     target = int(np.rint(observed / width).sum()) - int(rounding / width)
-    return tables.lattice_tail(steps.astype(np.int64), survey.chances[used], bounds, target)
+    return tables.lattice_tail(steps.astype(np.int64), listing.chances, bounds, target)
 
 
 def permutation_log_pvalue(strata: Strata, permutations: int, seed: int) -> float:

@@ -8,12 +8,17 @@ from mitables.kernels.jit import Array, kernel
 from mitables.kernels.moments import ROUGH, cell_moments
 
 MOST_SWEEPS = 500
+# Where an expected count is smaller, G² can fall short of its df on average.
+LEAST_EXPECTED = 1.0
+NO_INTERACTION = -1e9  # the rank of a pair that cannot have one
 PAIR = np.dtype(
     [
         ("rank", float),  # a normal deviate
         ("deviance", float),  # Int
-        ("df", float),
-        ("scaled_deviance", float),  # Int over its bias in sparse tables
+        ("df", float),  # if no fitted count is zero
+        ("cells", float),
+        ("least_fitted", float),
+        ("sum_of_reciprocals", float),  # of the fitted counts
         ("joint_deviance", float),
         ("joint_df", float),
         ("first", np.int64),  # the two columns, which the caller fills in
@@ -57,20 +62,55 @@ def _no_interaction_deviance(table: Array, fitted: Array) -> float:
 
 
 @kernel
-def _null_mean(table: Array, totals: Array) -> float:
-    """The mean of the pair's conditional G², given the margins of each stratum."""
-    mean = 0.0
-    for s in range(table.shape[2]):
-        n = 0.0
-        for c in range(table.shape[1]):
-            n += totals[c, s]
-        for level in range(table.shape[0]):
-            size = 0.0
+def _independence_mean(rows: Array, columns: Array) -> float:
+    """The mean of a two-way table's G², given these margins."""
+    n = mean = 0.0
+    for row in rows:
+        n += row
+    for row in rows:
+        for column in columns:
+            mean += cell_moments(n, row, column, ROUGH).mean if row else 0.0
+    return mean
+
+
+@kernel
+def _null_mean(table: Array) -> float:
+    """Roughly the mean of Int: that of the conditional G², less that of the pooled table's.
+
+    It is 0 unless both sides vary in two strata or more, and else at least 1.
+    """
+    levels, classes, strata = table.shape
+    own, pooled = np.empty(levels + classes), np.zeros(levels + classes)  # rows, then columns
+    mean, informative = 0.0, 0
+    for s in range(strata):
+        for line in range(own.size):
+            own[line] = 0.0
+        for level in range(levels):
+            for c in range(classes):
+                own[level] += table[level, c, s]
+                own[levels + c] += table[level, c, s]
+        share = _independence_mean(own[:levels], own[levels:])
+        if share > 0:
+            mean += share
+            informative += 1
+            for line in range(own.size):
+                pooled[line] += own[line]
+    if informative < 2:
+        return 0.0
+    return max(mean - _independence_mean(pooled[:levels], pooled[levels:]), 1.0)
+
+
+@kernel
+def _is_dense(table: Array, needed: Array) -> bool:
+    """Whether every level has the cases that are `needed` in each stratum."""
+    for level in range(table.shape[0]):
+        for s in range(table.shape[2]):
+            size = 0
             for c in range(table.shape[1]):
                 size += table[level, c, s]
-            for c in range(table.shape[1]):
-                mean += cell_moments(n, size, float(totals[c, s]), ROUGH).mean
-    return mean
+            if size < needed[s]:
+                return False
+    return True
 
 
 @kernel
@@ -88,29 +128,46 @@ def score_pairs(
     """Fill in the PAIR record of those that could rank at `cutoff` or above. The rest rank -inf.
 
     `given_first[j]` is the second's INFORMATION given the first, and `par_dfs[j]` its df alone.
-    Pairs rank by their interaction, or by their `joint` information.
+    Pairs rank by their `joint` information, or by their Int as a χ² with Int's null mean.
     """
     fitted, whole = np.empty(counts.shape[1:]), counts.dtype.type(0.5) == 0
+    needed = np.empty(totals.shape[1])
+    for s in range(needed.size):
+        n, rarest = 0.0, np.inf
+        for c in range(totals.shape[0]):
+            n += totals[c, s]
+            rarest = min(rarest, totals[c, s])
+        needed[s] = LEAST_EXPECTED * n / rarest if n else 0.0
     for j in range(counts.shape[0]):
+        table, pair = counts[j], out[j]
         conditional = given_first[j]["deviance"]
         df = max(given_first[j]["df"] - par_dfs[j], 0.0)
         joint_df = (given_first[j]["occupied"] - 1) * free_classes
         if joint:
             rank = _normal_deviate(first_deviance + conditional, joint_df)
-        elif df == 0:
-            rank = -1e9
-        else:  # Int is at most the CMI, and a deviate above 0 needs more than df - 1
-            rank = _normal_deviate(conditional, df) if conditional > df - 1 or cutoff < 0 else -1.0
-        pair = out[j]
+        else:  # Int is at most the CMI, and a deviate above 0 needs more than the mean less 1
+            mean = df if not whole or _is_dense(table, needed) else _null_mean(table)
+            if mean == 0:
+                rank = NO_INTERACTION
+            else:
+                is_hopeless = conditional <= mean - 1 and cutoff >= 0
+                rank = -1.0 if is_hopeless else _normal_deviate(conditional, mean)
         pair["rank"] = -np.inf
         if rank < cutoff:
             continue
-        deviance = scaled = _no_interaction_deviance(counts[j], fitted) if df else 0.0
-        if df and whole:  # squared, because the far tail is inflated more than the mean is
-            scaled /= max((_null_mean(counts[j], totals) - par_dfs[j]) / df, 1.0) ** 2
-        pair["rank"] = _normal_deviate(scaled, df) if df and not joint else rank
+        deviance = _no_interaction_deviance(table, fitted)
+        if not joint and rank > NO_INTERACTION:
+            # Either column's own effect may be what leaves the cells sparse.
+            mean = min(_null_mean(table), _null_mean(table.T)) if whole else df
+            rank = min(rank, _normal_deviate(deviance, mean)) if mean else NO_INTERACTION
+        pair["rank"] = rank
         pair["deviance"] = deviance
         pair["df"] = df
-        pair["scaled_deviance"] = scaled
+        pair["cells"] = fitted.size
+        pair["least_fitted"] = np.inf
+        pair["sum_of_reciprocals"] = 0.0
+        for count in fitted.ravel():
+            pair["least_fitted"] = min(pair["least_fitted"], count)
+            pair["sum_of_reciprocals"] += 1 / count
         pair["joint_deviance"] = first_deviance + conditional
         pair["joint_df"] = joint_df

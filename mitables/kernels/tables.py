@@ -8,15 +8,7 @@ from mitables.kernels.information import n_log_n
 from mitables.kernels.jit import Array, kernel
 
 LOG_FACTORIAL = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, 1 << 12)))])
-MOST_LISTED_CELLS = 100_000  # a larger table has too many others with its margins
 ROWS_PER_CELL = 6  # with fewer, shuffling rows is quicker than drawing cells
-SURVEY = np.dtype(
-    [
-        ("variance", float),
-        ("third", float),  # cumulant
-        ("listed", np.int64),  # how many tables there are, or 0 if they were sampled
-    ]
-)
 
 
 @kernel
@@ -121,10 +113,11 @@ def sample_strata(totals: Array, bounds: Array, copies: Array, states: Array, ou
 def enumerate_tables(rows: Array, columns: Array, values: Array, chances: Array) -> int:
     """List each table's Σ n log n and null probability. Returns how many, or 0 if they overflow."""
     width, size = columns.size, (rows.size - 1) * columns.size
-    if size > MOST_LISTED_CELLS:
+    if (rows.size - 1) * (width - 1) >= values.size:  # there are more tables than df
         return 0
     left = np.empty(width + rows.size, np.int64)  # of each column, then of each row
     cells, sums = np.empty(size, np.int64), np.empty((size + 1, 2))
+    later = np.empty(size, np.int64)  # what was left of the later columns on reaching each cell
     n, constant = 0, 0.0
     for j in range(left.size):
         left[j] = columns[j] if j < width else rows[j - width]
@@ -145,10 +138,9 @@ def enumerate_tables(rows: Array, columns: Array, values: Array, chances: Array)
             continue
         row, column = width + cell // width, cell % width
         if forward:  # the least that leaves the later columns room for the rest of the row
-            step = left[row]
-            for j in range(column + 1, width):
-                step -= left[j]
-            step, cells[cell] = max(step, 0), 0
+            later[cell] = (later[cell - 1] if column else left[row:].sum()) - left[column]
+            step = max(left[row] - later[cell], 0)
+            cells[cell] = 0
         else:
             forward = left[row] > 0 and left[column] > 0
             step = 1 if forward else -cells[cell]
@@ -162,45 +154,40 @@ def enumerate_tables(rows: Array, columns: Array, values: Array, chances: Array)
 
 
 @kernel
-def survey_strata(
-    totals: Array,
-    bounds: Array,
-    seeds: Array,
-    draws: Array,
-    listed_values: Array,
-    listed_chances: Array,
-    out: Array,
-) -> None:
-    """Give each pair of margins its SURVEY of the null law of Σ n log n.
-
-    Margins are the two slices `bounds[k]` of `totals`. Tables that fit in `listed_values[k]` and
-    `listed_chances[k]` are listed there. Otherwise `draws[k]` are sampled.
-    """
-    state = np.empty(1, np.uint64)
+def list_margins(totals: Array, bounds: Array, values: Array, chances: Array, out: Array) -> None:
+    """Enumerate the tables of each pair of margins, the two slices `bounds[k]` of `totals`."""
     for k in range(bounds.shape[0]):
         rows, columns = totals[bounds[k, 0] : bounds[k, 1]], totals[bounds[k, 2] : bounds[k, 3]]
-        listed = enumerate_tables(rows, columns, listed_values[k], listed_chances[k])
-        if listed:
-            values, chances = listed_values[k, :listed], listed_chances[k, :listed]
-        else:
-            values, chances = np.empty(draws[k]), np.empty(draws[k])
-            for i in range(values.size):
-                values[i], chances[i] = 0.0, 1 / values.size
-            state[0] = seeds[k]
-            sample_tables(rows, columns, state, values)
-        mean = variance = third = 0.0
-        for i in range(values.size):
-            mean += chances[i] * (values[i] - values[0])
-        for i in range(values.size):
-            centred = values[i] - values[0] - mean
-            variance += chances[i] * centred * centred
-            third += chances[i] * centred * centred * centred
-        if not listed:  # unbiased, or the errors of many small samples would add up
-            m = values.size
-            variance, third = variance * m / (m - 1), third * m * m / ((m - 1) * (m - 2))
-        out[k]["variance"] = variance
-        out[k]["third"] = third
-        out[k]["listed"] = listed
+        out[k] = enumerate_tables(rows, columns, values[k], chances[k])
+
+
+@kernel
+def sample_margins(totals: Array, bounds: Array, states: Array, edges: Array, out: Array) -> None:
+    """Add the Σ n log n of tables with the margins `bounds[k]` to `out`, from `edges[k]` on."""
+    for k in range(bounds.shape[0]):
+        rows, columns = totals[bounds[k, 0] : bounds[k, 1]], totals[bounds[k, 2] : bounds[k, 3]]
+        sample_tables(rows, columns, states[k : k + 1], out[edges[k] : edges[k + 1]])
+
+
+@kernel
+def sample_sums(rows: Array, columns: Array, state: Array, out: Array) -> None:
+    """Add to each `out[draw]` a random table for every stratum. Margins are [stratum, level]."""
+    left = np.empty(columns.shape[1], np.int64)
+    for draw in range(out.shape[0]):
+        for k in range(rows.shape[0]):
+            remaining = 0
+            for j in range(left.size):
+                left[j] = columns[k, j]
+                remaining += left[j]
+            for i in range(rows.shape[1]):
+                pool, wanted = remaining, rows[k, i]
+                remaining -= wanted
+                for j in range(left.size):
+                    count = draw_hypergeometric(pool, wanted, left[j], next_uniform(state))
+                    out[draw, i, j] += count
+                    pool -= left[j]
+                    wanted -= count
+                    left[j] -= count
 
 
 @kernel

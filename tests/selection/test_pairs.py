@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -35,11 +36,66 @@ def test_the_scan_agrees_with_testing_each_pair(study):
 
 @pytest.mark.parametrize("by", ["interaction", "joint"])
 def test_pruning_loses_no_pair(rng, by, monkeypatch):
-    data = designs.main_effects(rng, n=3000, m=150, count=3, effect=0.5)[0]
+    x = rng.integers(0, 3, (3000, 150))
+    data = designs.frame(x, designs.events(rng, 0.3 * (x[:, :3] - 1).sum(axis=1)))
     everything = mt.mi_pairs("y ~ .", data, top=20_000, by=by)
     for threads in (1, 3):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
         assert_frame_equal(mt.mi_pairs("y ~ .", data, top=15, by=by), everything[:15])
+
+
+def test_a_sparse_pair_is_tested_as_by_the_two_step_test(rng):
+    for _ in range(5):
+        x = rng.integers(0, 6, (600, 2))
+        data = designs.frame(x, designs.events(rng, (x[:, 0] == x[:, 1]) - 2.5))
+        pair = mt.mi_pairs("y ~ .", data).iloc[0]
+        test = mt.two_step_test("y ~ x1 | x2", data).interaction
+        assert (pair.deviance, pair.df) == pytest.approx((test.deviance, test.df))
+        assert (pair.pvalue, pair.pvalue_error) == pytest.approx((test.pvalue, test.pvalue.error))
+
+
+def test_levels_that_lie_where_nothing_happens_do_not_hide_a_pair(rng):
+    """Discounting all of x2's df from those of the informative strata would leave none."""
+    x = rng.integers(0, 2, (1200, 60))
+    y = designs.events(rng, 3.0 * (x[:, 0] ^ x[:, 1]) - 1.5)
+    x[:400, 0] = 2
+    x[:400, 1] = rng.integers(2, 8, 400)
+    y[:400] = 0
+    pair = mt.mi_pairs("y ~ .", designs.frame(x, y), top=1).iloc[0]
+    assert (pair["first"], pair["second"], pair.df) == ("x1", "x2", 1)
+    assert pair.adjusted_pvalue < 1e-6
+
+
+@pytest.mark.parametrize("curve", [lambda x: x, lambda x: x**2 - 1, lambda x: 2.0 * (x > 0.8) - 1])
+def test_correlated_numbers_with_additive_effects_do_not_interact(rng, curve):
+    def pvalue():
+        x = designs.neighbours(rng, 20_000, 2, 0.7)
+        data = designs.frame(x, designs.events(rng, curve(x).sum(axis=1)))
+        return mt.mi_pairs("y ~ .", data).pvalue[0]
+
+    assert plausible_rate(sum(pvalue() < 0.05 for _ in range(40)), 40, 0.05, 0.05)
+
+
+def test_correlated_numbers_do_not_crowd_out_a_true_pair(rng):
+    x = rng.normal(size=(40_000, 14))
+    x[:, :12] += 1.5 * rng.normal(size=(40_000, 1))
+    log_odds = 0.15 * x[:, :12].sum(axis=1) + 0.15 * np.sign(x[:, 12] * x[:, 13])
+    data = designs.frame(x, designs.events(rng, log_odds))
+    assert mt.mi_pairs("y ~ .", data, top=1).iloc[0, :2].tolist() == ["x13", "x14"]
+    assert {"x13", "x14"} <= set(mt.mi_select("y ~ .", data, pairs=True).selected)
+
+
+@pytest.mark.parametrize("bins", ["quantile", "mdlp", "chaid", 5, [0.0], {"x3": 2}])
+def test_awkward_numbers_are_tested_under_any_bins(rng, bins):
+    x = rng.normal(size=(1500, 5))
+    y = designs.events(rng, x[:, 0] + x[:, 1] + 2 * x[:, 0] * x[:, 1])
+    x[:, 1] = np.where(rng.random(1500) < 0.1, np.nan, x[:, 1])
+    x[:, 2] = rng.integers(0, 6, 1500)
+    x[:, 3] = np.exp(8 * x[:, 3]) * (rng.random(1500) < 0.5)
+    data = designs.frame(x, y).assign(x6=pd.Categorical(rng.integers(0, 220, 1500)))
+    pairs = mt.mi_pairs("y ~ .", data, bins=bins)
+    assert pairs.iloc[0, :2].tolist() == ["x1", "x2"]
+    assert pairs.adjusted_pvalue[0] < 1e-6 < pairs.adjusted_pvalue[1:].min(skipna=False)
 
 
 def test_counts_give_the_same_pairs(study):
