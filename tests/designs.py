@@ -285,7 +285,13 @@ FDR_DESIGNS = {
     "the same, r = 0.8": partial(many_numbers, n=1500, m=150, count=25, effect=0.35, r=0.8),
     "10 of 30 numbers, 400 rows": partial(many_numbers, n=400, m=30, count=10, effect=0.5),
     "3 of 100 numbers, r = 0.8": partial(many_numbers, n=1000, m=100, count=3, effect=0.6, r=0.8),
+    "4 weak of 10 numbers, 200 rows": partial(many_numbers, n=200, m=10, count=4, effect=0.35),
     "noise, 664 × 165": DESIGNS["noise, 664 × 165"],
+    "noise, 200 × 5 numbers": partial(many_numbers, n=200, m=5, count=0, effect=0, r=0),
+    "noise, 200 × 12 numbers, r = 0.8": partial(
+        many_numbers, n=200, m=12, count=0, effect=0, r=0.8
+    ),
+    "noise, 100 × 30 genotypes": partial(many_genotypes, n=100, m=30, count=0, effect=0),
 }
 
 

@@ -1,12 +1,15 @@
 """The paper's two cycles: select within groups of like columns, and then among the winners."""
 
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mitables.kernels.jit import Array
+from mitables.selection.counting.memory import at_most
 from mitables.selection.problem import Method, Outcome, Problem
 from mitables.selection.stepwise.method import Stepwise
 from mitables.selection.stepwise.pairs import nominate
@@ -30,16 +33,21 @@ def two_cycles(method: Method, problem: Problem, clusters: int) -> Outcome:
             alternatives[column] = [t for t in dict.fromkeys(twins) if t not in final.selected]
     cycles = {f"cluster {i + 1}": outcome for i, outcome in enumerate(firsts)}
     cycles["final"] = final
-    traces = [outcome.whole_steps().assign(cycle=name) for name, outcome in cycles.items()]
+    traces = [outcome.steps.assign(cycle=name) for name, outcome in cycles.items()]
+    gains = [outcome.gains for outcome in cycles.values() if outcome.gains]
     return replace(
         final,
         steps=pd.concat([t for t in traces if len(t)] or traces[-1:], ignore_index=True),
-        gains=None,
+        gains=partial(_joined, gains) if gains else None,
         alternatives=alternatives,
         stop_reason=final.stop_reason if winners else "No cluster had a winner.",
         description=f"{final.description}. First within {len(groups)} clusters of columns, and "
         "then among their winners",
     )
+
+
+def _joined(gains: Sequence[Callable[[], Array]]) -> Array:
+    return np.concatenate([each() for each in gains])
 
 
 def _group_columns(problem: Problem, clusters: int) -> list[Array]:
@@ -49,8 +57,8 @@ def _group_columns(problem: Problem, clusters: int) -> list[Array]:
     candidates = problem.candidates
     if candidates.size <= clusters:
         return [candidates[i : i + 1] for i in range(candidates.size)]
-    columns, share = candidates.tolist(), MOST_VALUES / (problem.n * candidates.size)
-    sample = problem.counter.sample(columns, share, problem.settings.seed)
+    columns, most = candidates.tolist(), MOST_VALUES / candidates.size
+    sample = at_most(problem.counter, columns, problem.n, most, problem.settings.seed)
     cells = sample.collapse(columns)  # sorted, so that row order cannot matter
     assert cells.weights is not None
     points, shares = (

@@ -76,7 +76,7 @@ class Outcome:
     def whole_steps(self) -> pd.DataFrame:
         steps = self.steps.copy()
         if self.gains:
-            steps.insert(len(steps.columns) - 1, "mi", self.gains())
+            steps.insert(list(steps.columns).index("test"), "mi", self.gains())
         return steps
 
 

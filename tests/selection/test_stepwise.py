@@ -115,3 +115,36 @@ def test_the_splits_factorise_the_classes(ordered):
         inside = split.sides >= 0
         chances[inside] *= (np.array(split.cases) / sum(split.cases))[split.sides[inside]]
     assert chances[totals > 0] == pytest.approx(totals[totals > 0] / totals.sum())
+
+
+def test_no_feature_keeps_a_place_that_its_neighbour_would_fill_better(rng):
+    swaps = 0
+    for _ in range(6):
+        data, _ = designs.many_numbers(rng, 1000, 40, 8, effect=0.5, r=0.85)
+        selection = mt.mi_select("y ~ .", data)
+        swaps += (selection.steps.action == "drop").sum()
+        deviance = mt.logit(f"y ~ {' + '.join(selection.selected)}", data).deviance
+        for name, rivals in selection.alternatives.items():
+            for rival in rivals:
+                others = [rival if each == name else each for each in selection.selected]
+                # The search compares score statistics of normal scores, so not to the digit.
+                assert mt.logit(f"y ~ {' + '.join(others)}", data).deviance > deviance - 2
+    assert swaps
+
+
+def test_weak_features_enter_together_under_fdr_though_none_can_alone():
+    """Six orthogonal features of p = 0.046 and two of none: the first alone would need 0.023."""
+    cells = pd.DataFrame(np.indices([2] * 8).reshape(8, -1).T).add_prefix("x")
+    signs = (2 * cells - 1).iloc[:, :6].sum(axis=1)
+    counts = pd.concat([cells.assign(y=1, n=32 + signs // 2), cells.assign(y=0, n=32 - signs // 2)])
+    plain = mt.mi_select("y ~ .", counts, freq="n", alpha=0.2)
+    assert plain.selected == []
+    assert (plain.missed.pvalue > plain.missed.needed_pvalue).all()
+    together = mt.mi_select("y ~ .", counts, freq="n", error="fdr", alpha=0.2)
+    assert sorted(together.selected) == [f"x{j}" for j in range(6)]
+
+
+def test_the_runners_up_are_listed_when_k_stops_the_search(rng):
+    data, truth = designs.SIX_EFFECTS(rng)
+    selection = mt.mi_select("y ~ .", data, k=2)
+    assert {*selection.selected, *selection.missed.term[:4]} == truth

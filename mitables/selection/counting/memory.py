@@ -21,6 +21,8 @@ BLOCK_WORK = 1 << 23
 MOST_CELLS = 1 << 28
 BATCH_ROWS = 1 << 14  # so that a design on them stays near the cache
 PARTS = 8  # fixed, so that sums are the same on any number of threads
+ROWS_PER_CELL = 2  # from which a table of cells repays the pass that counts it
+FEW_ROWS = 4096  # cost less to pass over than to count
 _ONES = np.ones(BATCH_ROWS)
 MOST_PLANES = 8  # a bit for each keeps a column's planes no larger than its codes
 MOST_PLANE_PASSES = 128  # past this many (plane, group) pairs, a histogram is quicker
@@ -146,7 +148,8 @@ class MemoryCounter:
         return MemoryCounter(codes, regrouped(self.sizes, groups), self.weights, self.slots)
 
     def at_hand(self, columns: Sequence[int]) -> Counter:
-        return self
+        rows, cells = self.codes.shape[1], math.prod(self.sizes[list(set(columns))].tolist())
+        return self.collapse(columns) if rows >= max(ROWS_PER_CELL * cells, FEW_ROWS) else self
 
     def deferred(
         self, columns: Sequence[int], function: Callable[[Counter], Output]
@@ -268,6 +271,18 @@ def _pack(codes: Array, starts: Array) -> Array:
         codes.size / 4,
     )
     return planes
+
+
+def at_most(
+    counter: Counter, columns: Sequence[int], n: float, most: float, seed: int
+) -> MemoryCounter:
+    """These columns in about `most` rows: all `n` cases if they fit, or else a sample of them."""
+    is_small = n <= most or counter.total(_rows, 0)[0] <= most
+    return counter.sample(columns, 1.0 if is_small else most / n, seed)
+
+
+def _rows(batch: Batch) -> Sums:
+    return [np.array(batch.size)]
 
 
 def in_one_batch(counter: Counter, columns: Sequence[int]) -> MemoryCounter:

@@ -17,7 +17,8 @@ from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale
 from mitables.kernels.jit import Array
 from mitables.kernels.trees import BYTES
 from mitables.models.likelihood import Cholesky
-from mitables.selection.counting.batch import Batch, Sums
+from mitables.selection.counting.batch import Batch
+from mitables.selection.counting.memory import at_most
 from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.boosting import Booster, Trees
 from mitables.selection.stepwise.model import Model, gram
@@ -64,13 +65,11 @@ class Guard:
         matched = [] if problem.matched is None else [problem.matched]
         self._columns = sorted({*matched, *(term.column for term in model.terms[1:])})
         most = min(MOST_CASES, MOST_VALUES / model.width)
-        share = most / problem.n
-        if (
-            model.survey or matched or (share < 1 and problem.counter.total(_rows, 0)[0] <= most)
-        ):  # a sample of rows would break clusters and strata up
-            share = 1.0
+        if model.survey or matched:  # a sample of rows would break clusters and strata up
+            most = math.inf
         wanted = [RESPONSE, *self._columns, *others]
-        self._batch = batch = problem.counter.sample(wanted, share, problem.settings.seed).all_rows
+        sample = at_most(problem.counter, wanted, problem.n, most, problem.settings.seed)
+        self._batch = batch = sample.all_rows
         self._shares = batch.weights / batch.weights.sum()
         scales = [problem.scales[column] for column in self._columns]
         self._bytes = [np.arange(min(scale.size, BYTES), dtype=np.uint8) for scale in scales]
@@ -216,10 +215,6 @@ def discounted(before: float, after: float) -> float:
     """A statistic after the guard, less an allowance for what the trees have missed."""
     root = math.sqrt(min(after, before))
     return max(root - MISSED * (math.sqrt(before) - root), 0) ** 2
-
-
-def _rows(batch: Batch) -> Sums:
-    return [np.array(batch.size)]
 
 
 def _as_bytes(columns: Sequence[int], tables: Sequence[Array], batch: Batch) -> Array:

@@ -16,7 +16,7 @@ from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.splits import Dichotomy, Outcomes, nested_splits
 from mitables.selection.stepwise.strata import conditioned, within
-from mitables.selection.stepwise.terms import CodedTerm, Regressors, values_of, width_of
+from mitables.selection.stepwise.terms import CodedTerm, Regressors, columns_of, values_of, width_of
 
 RIDGE = 0.02  # a normal prior with a deviation of 7, which only matters under separation
 TOLERANCE = 0.01  # in deviance; the tests correct for what is left of the gradient
@@ -108,7 +108,14 @@ class Model:
     def information(self) -> Array:
         """[split, regressor, regressor]."""
         parts = (partial(_curvature, logit) for logit in self.logits)
-        return np.array([self.counter.total(work, self.width**2 / 16)[0] for work in parts])
+        counter = self.counter_for(self.terms)
+        return np.array([counter.total(work, self.width**2 / 16)[0] for work in parts])
+
+    def counter_for(self, terms: Sequence[Regressors]) -> Counter:
+        """The cheapest one that has these terms' columns. Clusters and strata need rows."""
+        if self.survey is not None or self.logits[0].split.strata is not None:
+            return self.counter
+        return self.counter.at_hand(columns_of(terms))
 
     def terms_of(self, column: int) -> list[CodedTerm]:
         return self._terms_by_column[column]
@@ -123,7 +130,7 @@ class Model:
     def _terms_by_column(self) -> dict[int, list[CodedTerm]]:
         found: dict[int, list[CodedTerm]] = {}
         for term in self.terms:
-            for column in {term.column, (term.partner or term).column}:
+            for column in set(term.columns):
                 found.setdefault(column, []).append(term)
         return found
 
@@ -145,8 +152,7 @@ class Model:
         return {t: np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)}
 
     def _refitted(self, terms: Sequence[CodedTerm], starts: Array) -> "Model":
-        parts = [part for term in terms for part in (term, term.partner) if part]
-        counter = self.counter.at_hand([part.column for part in parts])
+        counter = self.counter_for(terms)
         points = [
             maximise(_Likelihood(counter, logit.split, terms).at(start), TOLERANCE)
             for logit, start in zip(self.logits, starts, strict=True)

@@ -13,14 +13,11 @@ from mitables.selection.problem import RESPONSE, Outcome
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.search import Search, Step
-from mitables.selection.stepwise.shapes import Offer, Shape
+from mitables.selection.stepwise.shapes import Offer
 from mitables.summary import in_words
 
 GUARDED = "guarded"
 MOST_MISSED = 8
-MOST_RIVALS = 20
-LIKENESS = 0.5  # of a member's effect, that a rival's levels must account for
-AS_STRONG = 2 / 3  # of the member's −log p, that a rival must reach in its place and take from it
 
 
 def outcome_of(search: Search, description: str) -> Outcome:
@@ -44,7 +41,7 @@ def outcome_of(search: Search, description: str) -> Outcome:
         _stop_reason(search),
         description,
         f"Each selected feature, by a {test} test given the others",
-        {offer.column: _alternatives(search, offer) for offer in offers},
+        search.alternatives,
         missed=_missed(search),
         gains=problem.counter.deferred(
             [RESPONSE, *matched, *visited], partial(_gains, search.steps, problem.n)
@@ -175,31 +172,3 @@ def _stop_reason(search: Search) -> str:
             "out if it has been dropped twice, or if the model has no room for its coefficients."
         )
     return "Nothing more is significant."
-
-
-def _alternatives(search: Search, member: Offer) -> list[int]:
-    """The columns like the member that would enter in its place, and leave it little to add."""
-    screen, columns = search.screen, search.screen.columns
-    likeness = screen.likeness[:, list(search.members).index(member.column)]
-    order = np.argsort(-likeness.round(4), kind="stable")[: MOST_RIVALS + len(search.members)]
-    alike = [
-        j for j in order[likeness[order] > LIKENESS] if columns.columns[j] not in search.members
-    ]
-    offers = [
-        screen.offer(0, j, shape)
-        for j in alike
-        for shape in (Shape.LINE, Shape.CURVE)
-        if np.isfinite(columns.log_costs[j, shape])
-    ]
-    if not offers:
-        return []
-    scores = Scores(search.model.without(member.column), [member, *offers])
-    own, *rivals = scores.calibrated(range(len(scores.offers)))
-    level = search.thresholds.log_level(len(search.selected))
-    found = []
-    for place, rival in sorted(enumerate(rivals, 1), key=lambda pair: pair[1].rank):
-        if rival.log_paid < min(level, AS_STRONG * own.log_paid):
-            left = scores.given(place).plain()[0]
-            if left.log_paid >= max(level, (1 - AS_STRONG) * own.log_paid):
-                found.append(rival.offer.column)
-    return list(dict.fromkeys(found))

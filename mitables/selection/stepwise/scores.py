@@ -84,7 +84,8 @@ class Scores:
         ends = list(accumulate(map(width_of, tested)))
         self._spans = list(map(slice, [0, *ends], ends))
         work = partial(_moments, model.logits, self._further)
-        scores, grams, sizes = model.counter.total(work, (known + ends[-1]) ** 2 / 16)
+        self._counter = model.counter_for([*model.terms, *self._further])
+        scores, grams, sizes = self._counter.total(work, (known + ends[-1]) ** 2 / 16)
         self._projections = np.empty((len(grams), ends[-1], known))
         self._inflation = np.empty(len(grams))
         for split, own in enumerate(grams):
@@ -126,7 +127,7 @@ class Scores:
             vectors[:, span, self._spans[place]] = directions.vectors.transpose(0, 2, 1)
         contrasts = np.concatenate([-vectors @ self._projections, vectors], axis=2)
         work = partial(_cumulants, model.logits, self._further, contrasts)
-        cumulants = model.counter.total(work, contrasts[0].size / 8)
+        cumulants = self._counter.total(work, contrasts[0].size / 8)
         statistics = []
         for place, directions, span in zip(places, found, spans, strict=True):
             thirds, fourths = (each[:, span] for each in cumulants)

@@ -74,8 +74,7 @@ class Screen:
         views = 2 if model.is_ordered else 1
         self._tests = np.zeros((views, columns.columns.size, len(Shape)), screening.SCREENED)
         self._weights = np.empty(columns.starts[-1])
-        #: the share of each effect's variance that each column's line or levels account for
-        self.likeness = np.zeros((columns.columns.size, len(effects)))
+        self._likeness = np.zeros((columns.columns.size, len(effects)))
         splits = len(model.logits)
         lanes = 2 * (splits + len(effects) * (1 if model.is_ordered else splits))
         for block in columns.blocks(lanes):
@@ -96,6 +95,10 @@ class Screen:
         """The information at each of a column's levels."""
         j, starts = self.columns.place[column], self.columns.starts
         return self._weights[starts[j] : starts[j + 1]]
+
+    def likeness(self, member: int) -> Array:
+        """The share of the variance of a member's effect that each column's levels account for."""
+        return self._likeness[:, [effect.column for effect in self._effects].index(member)]
 
     def interacting(self, members: Collection[int]) -> list[int]:
         """The members, with those that most seem to interact first."""
@@ -172,7 +175,8 @@ class Screen:
                 crossed, residuals, weights, lines, starts, barred, self._tests[0, block]
             )
             between = (shared[0] / spread.deviations[0]) ** 2 / np.maximum(weights[0], 1e-300)
-            self.likeness[block] = np.add.reduceat(between, starts[:-1], axis=1).T / grams[0, 0, 0]
+            accounted = np.add.reduceat(between, starts[:-1], axis=1)
+            self._likeness[block] = accounted.T / grams[0, 0, 0]
         screening.screen_shapes(
             residuals, weights, explained, lines, starts, is_grid, is_member, self._tests[0, block]
         )

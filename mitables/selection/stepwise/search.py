@@ -13,17 +13,18 @@ from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.selection.counting.memory import Counter as Rows
 from mitables.selection.pairs.scan import log_pair_count
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.finalists import finalists
+from mitables.selection.stepwise.finalists import SLACK, finalists
 from mitables.selection.stepwise.guard import Guard
-from mitables.selection.stepwise.masking import masked_pair
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import Model
+from mitables.selection.stepwise.rivals import Contest
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.screen import Screen, Screened, effect_of
 from mitables.selection.stepwise.shapes import Offer
 from mitables.selection.stepwise.standing import Failure, Standing, guard_against
 from mitables.selection.stepwise.terms import width_of
 from mitables.selection.stepwise.thresholds import Thresholds
+from mitables.selection.stepwise.together import group, masked_pair
 
 FIRST_ROOM = 4  # then the members may treble on a pass: more would outrun their model
 SURPLUS = 1.5  # finalists for each place on a quick pass, since some are copies of others
@@ -48,11 +49,13 @@ class Search:
         self.members: dict[int, Member] = {}  # those held in, and then in order of entry
         self.steps: list[Step] = []
         self.missed: dict[int, Evidence] = {}  # each column's best test, if it is not in
+        self.alternatives: dict[int, list[int]] = {}
         columns = np.array([*problem.held, *problem.candidates.tolist()], np.int64)
         self._columns = self._hopeful = Screened.of(problem, columns)
         self._deletions = Counter[int]()
         self._proxies: set[int] = set()  # refused by the guard, since the last deletion
         self._guarded: set[int] = set()  # passed by the guard, since the last entry
+        self._replaced: set[int] = set()  # which may not replace another, so that swaps must end
         self._seeds: list[int] = []
         if problem.held:
             self._hold_in()
@@ -73,10 +76,11 @@ class Search:
         return self._proxies | {c for c, n in self._deletions.items() if n >= MOST_DELETIONS}
 
     def run(self) -> None:
-        """Until a thorough pass admits nothing, and every member stands."""
+        """Until a thorough pass admits nothing, and every member stands and beats its rivals."""
         if not self._columns.shapes:
             return
-        while self._grow(thorough=False) or self._grow(thorough=True) or self._prune():
+        grow = self._grow
+        while grow(thorough=False) or grow(thorough=True) or self._prune() or self._swap():
             pass
 
     def admit(self, entrants: Sequence[Evidence]) -> None:
@@ -135,9 +139,10 @@ class Search:
     def _margins(self) -> Array:
         """How far above its most lenient level each screened test is; infinite if it is barred."""
         logs, place = self.screen.log_pvalues, self.screen.columns.place
-        margins = np.full(logs.shape, math.inf)
         if self.room:
             margins = logs - self.thresholds.log_level(len(self.selected) + self.room)
+        else:  # none is hopeful, but the best are still runners-up
+            margins = logs - min(logs.min(initial=0), 0) + SLACK
         margins[:, [place[c] for c in (*self.refused, *self.members) if c in place]] = math.inf
         for column, member in self.members.items():
             j, shapes = place[column], member.open_shapes
@@ -160,7 +165,11 @@ class Search:
         for place in sorted(tested, key=lambda place: tested[place].rank):
             evidence, column = tested[place], offers[place].column
             is_new, ahead = column not in self.members, len(winners.keys() - self.members.keys())
-            if column in winners or column in self._proxies or (is_new and ahead == room):
+            if column in winners or column in self._proxies:
+                continue
+            if is_new and ahead == room:
+                if thorough and not room:
+                    self.missed.setdefault(column, evidence)
                 continue
             level = self._log_level(column, ahead)
             if winners and evidence.log_paid < level:
@@ -179,16 +188,24 @@ class Search:
             elif is_new and thorough:
                 self.missed.setdefault(column, evidence)
         if thorough and not winners and room > 1:
-            return self._unmasked(scores, tested)
+            return self._together(scores, tested)
         return list(winners.values())
 
-    def _unmasked(self, scores: Scores, tested: Mapping[int, Evidence]) -> list[Evidence]:
+    def _together(self, scores: Scores, tested: Mapping[int, Evidence]) -> list[Evidence]:
         barred = self.refused | self.members.keys()
-        missed = {p: each for p, each in tested.items() if each.offer.column not in barred}
-        level = self.thresholds.log_level(len(self.selected) + 2)
-        pair_level = math.log(self.thresholds.alpha) - log_pair_count(self.problem)
-        pair = masked_pair(scores, missed, level, pair_level)
-        return pair if self._fits(pair) else []
+        ranked = sorted(tested, key=lambda place: tested[place].rank)
+        missed = {p: tested[p] for p in ranked if tested[p].offer.column not in barred}
+        first, thresholds = len(self.selected) + 1, self.thresholds
+        pair_level = math.log(thresholds.alpha) - log_pair_count(self.problem)
+        entrants = group(
+            scores, missed, lambda size: thresholds.log_level(first, size - 1), self._most_together
+        ) or masked_pair(scores, missed, thresholds.log_level(first + 1), pair_level)
+        return entrants if self._fits(entrants) else []
+
+    @property
+    def _most_together(self) -> int:
+        k = self.problem.settings.k
+        return REPORTED if k is None else k - len(self.selected)
 
     def _fits(self, entrants: Sequence[Evidence]) -> bool:
         added = sum(term.width for each in entrants for term in each.offer.terms)
@@ -200,19 +217,45 @@ class Search:
         steps = len(self.steps)
         while failures := self._failures():
             evidence, without = max(failures, key=lambda failure: failure.evidence.rank)
-            column = evidence.offer.column
-            self.steps.append(Step("drop", evidence, self.model.detached()))
-            self.model = without
-            self.missed[column] = evidence
-            self._delete(column)
+            self._drop(evidence, without)
+            self._deletions[evidence.offer.column] += 1
         return len(self.steps) > steps
 
-    def _delete(self, column: int) -> None:
+    def _swap(self) -> bool:
+        """Give each member's place to a rival that does better there. False if none does.
+
+        What was best when it entered may be only a true feature's neighbour.
+        """
+        self.alternatives, steps = {}, len(self.steps)
+        level = self.thresholds.log_level(max(len(self.selected), 1))
+        for column in self.selected:
+            whole = self.members[column].whole(self.model)
+            contest = Contest.of(self.model, self.screen, whole, self.members)
+            self.alternatives[column] = contest.alternatives(level) if contest else []
+            if contest and (rival := self._better(contest)):
+                self._drop(contest.holder, contest.without)
+                self._replaced.add(column)
+                self.admit([rival])
+        return len(self.steps) > steps
+
+    def _better(self, contest: Contest) -> Evidence | None:
+        rival, estimates = contest.challenger
+        column = rival.offer.column
+        if not contest.is_won_by(rival) or column in self.refused | self._replaced:
+            return None
+        guard = Guard(self.problem, contest.without, self._seeds, [column])
+        rival = guard_against(guard, contest.without, rival, estimates)
+        return rival if contest.is_won_by(rival) and self._fits([rival]) else None
+
+    def _drop(self, evidence: Evidence, without: Model) -> None:
+        column = evidence.offer.column
+        self.steps.append(Step("drop", evidence, self.model.detached()))
+        self.model = without
+        self.missed[column] = evidence
         del self.members[column]
         for other, member in self.members.items():
             shapes = self._columns.shapes[self._columns.place[other]]
             self.members[other] = member.without(column, shapes.name(shapes.simplest))
-        self._deletions[column] += 1
         self._proxies.clear()
 
     def _failures(self) -> list[Failure]:

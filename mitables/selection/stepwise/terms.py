@@ -16,6 +16,10 @@ class Regressors(Protocol):
     @property
     def width(self) -> int: ...
 
+    @property
+    def columns(self) -> Sequence[int]:
+        """Those that it reads."""
+
     def fill(self, batch: Batch, out: Array) -> None:
         """Write the values [regressor, row]."""
 
@@ -32,8 +36,12 @@ class CodedTerm:
     def width(self) -> int:
         return len(self.basis)
 
+    @cached_property
+    def columns(self) -> Sequence[int]:
+        return (self.column, *(self.partner.columns if self.partner else ()))
+
     def involves(self, column: int) -> bool:
-        return self.column == column or (self.partner is not None and self.partner.involves(column))
+        return column in self.columns
 
     def fill(self, batch: Batch, out: Array) -> None:
         look_up(self.basis, batch.column(self.column), out)
@@ -52,8 +60,16 @@ class Combination:
     def width(self) -> int:
         return len(self.directions)
 
+    @property
+    def columns(self) -> Sequence[int]:
+        return columns_of(self.terms)
+
     def fill(self, batch: Batch, out: Array) -> None:
         np.matmul(self.directions, values_of(self.terms, batch), out=out)
+
+
+def columns_of(terms: Sequence[Regressors]) -> list[int]:
+    return list(dict.fromkeys(column for term in terms for column in term.columns))
 
 
 def width_of(terms: Sequence[Regressors]) -> int:
