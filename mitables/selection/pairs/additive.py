@@ -15,7 +15,7 @@ import numpy as np
 
 from mitables.association.score import FAR_TAIL
 from mitables.binning.grid import on_grid
-from mitables.binning.sorted_column import WeightedClasses
+from mitables.binning.sorted_columns import WeightedClasses
 from mitables.data.encode import Encoded
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
