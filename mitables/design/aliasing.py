@@ -41,7 +41,12 @@ class WorkingBasis:
     def of(cls, matrix: Array) -> "WorkingBasis":
         """Of two columns that are aliased, the earlier is kept."""
         matrix = np.asarray(matrix, float)
-        return _from_cross_products(matrix) or _from_triangle(matrix)
+        gram = cross_products(matrix)
+        kept = clearly_independent(gram, lambda b: matrix @ b.T, lambda r: r.T @ matrix)
+        if kept is None:
+            return orthonormal_basis(matrix)
+        columns = matrix if kept.all() else matrix.T[kept].T
+        return cls(kept, np.eye(kept.sum()), columns, gram[np.ix_(kept, kept)])
 
 
 def independent_columns(matrix: Array) -> Array:
@@ -66,24 +71,30 @@ def sum_over_rows(of_rows: Callable[[slice], Array], rows: int, work: float) -> 
     return reduce(np.add, map_rows(of_rows, rows, work))
 
 
-def _from_cross_products(matrix: Array) -> WorkingBasis | None:
-    """The quick way, or None unless each column is clearly new or clearly aliased."""
-    gram = cross_products(matrix)
-    lengths = np.sqrt(np.diag(gram))
+def clearly_independent(
+    gram: Array, times: Callable[[Array], Array], sums: Callable[[Array], Array]
+) -> Array | None:
+    """`independent_columns` the quick way, or None unless each is clearly new or clearly aliased.
+
+    `times` gives Xb [row, set] from b [set, column], and `sums` X′r [set, column] from r.
+    """
+    lengths = np.sqrt(gram.diagonal())
     kept, inverse = _clearly_new(gram)
     # The trace of the scaled inverse bounds its greatest eigenvalue.
     if ((lengths[:, None] * inverse) ** 2).sum() * WELL_CONDITIONED > 1:
         return None
     if kept.all():
-        return WorkingBasis(kept, np.eye(kept.size), matrix, gram)
+        return kept
     doubtful = np.flatnonzero(~kept)
-    is_earlier = np.arange(kept.size)[:, None] < doubtful
-    residuals = matrix[:, doubtful]
-    for _ in range(2):  # once leaves too much rounding
-        residuals -= matrix @ (inverse @ (is_earlier * (inverse.T @ (matrix.T @ residuals))))
-    if (np.linalg.norm(residuals, axis=0) > ALIASED * lengths[doubtful]).any():
-        return None
-    return WorkingBasis(kept, np.eye(kept.sum()), matrix.T[kept].T, gram[np.ix_(kept, kept)])
+    is_earlier = np.arange(kept.size) < doubtful[:, None]
+
+    def fit_of(products: Array) -> Array:
+        return (is_earlier * (products @ inverse)) @ inverse.T
+
+    recipes = np.eye(kept.size)[doubtful] - fit_of(gram[doubtful])
+    recipes -= fit_of(sums(times(recipes)))  # once leaves too much rounding
+    left = np.linalg.norm(times(recipes), axis=0)
+    return None if (left > ALIASED * lengths[doubtful]).any() else kept
 
 
 @summing_kernel
@@ -108,7 +119,7 @@ def _clearly_new(gram: Array) -> tuple[Array, Array]:
     return kept, recipes.T
 
 
-def _from_triangle(matrix: Array) -> WorkingBasis:
+def orthonormal_basis(matrix: Array) -> WorkingBasis:
     """The careful way, for such columns as years and their squares. The basis is orthonormal."""
     triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     lengths = np.linalg.norm(triangle, axis=0)

@@ -1,14 +1,20 @@
 """The products that a likelihood takes with its design, which skip the zeros of indicators."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from mitables.design.aliasing import cross_products, map_rows, sum_over_rows
-from mitables.kernels import sparse_rows
-from mitables.kernels.jit import Array, inline_kernel, kernel, summing_kernel
+from mitables.design.aliasing import (
+    clearly_independent,
+    cross_products,
+    map_rows,
+    orthonormal_basis,
+    sum_over_rows,
+)
+from mitables.kernels import column_loops, sparse_rows
+from mitables.kernels.jit import Array
 
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
@@ -16,25 +22,40 @@ LEAST_CHUNK_ROWS = 256  # shorter runs of a column are slow to fetch
 SAMPLED_ROWS = 500  # enough to judge the share of zeros
 
 
-@dataclass(frozen=True, eq=False)
 class Columns(ABC):
-    values: Array  # [pattern, column]
     gram: Array  # the unweighted cross-products
 
     @staticmethod
-    def of(values: Array, gram: Array | None = None) -> "Columns":
+    def of(values: Array) -> "Columns":
         values = np.asarray(values, float)
-        gram = cross_products(values) if gram is None else gram
         sample = values[:: len(values) // SAMPLED_ROWS + 1]
         if np.count_nonzero(sample) < SPARSE_SHARE * sample.size:
-            return SparseColumns(values, gram)
-        return DenseColumns(np.asfortranarray(values), gram)
+            rows = sparse_rows.compress(values, int(np.count_nonzero(values != 0)))
+            return SparseColumns(rows, values.shape[1])
+        values = np.asfortranarray(values)
+        return DenseColumns(values, cross_products(values))
+
+    @property
+    @abstractmethod
+    def values(self) -> Array:
+        """[pattern, column]."""
+
+    @property
+    @abstractmethod
+    def length(self) -> int:
+        """The number of patterns."""
+
+    @abstractmethod
+    def only(self, kept: Array) -> "Columns":
+        """Those that a mask marks."""
 
     @cached_property
-    def has_intercept(self) -> bool:
-        """Whether the first column is a constant."""
-        first = self.values[:, :1]
-        return bool(first.size and first[0, 0] and (first == first[0, 0]).all())
+    def intercept(self) -> float:
+        """The value of the first column if it is a constant, or else 0."""
+        if not self.width:
+            return 0.0
+        first = self.times(np.eye(1, self.width))[:, 0]
+        return float(first[0]) if (first == first[0]).all() else 0.0
 
     @property
     def width(self) -> int:
@@ -62,6 +83,10 @@ class Columns(ABC):
         """X′r [set, column], from residuals [pattern, set]."""
 
     @abstractmethod
+    def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:
+        """X′w [cell, set, column] over each cell's patterns, from weights [set, pattern]."""
+
+    @abstractmethod
     def quadratics(self, matrices: Array) -> Array:
         """x′Ax [pattern, set], for each symmetric matrix [column, column, set]."""
 
@@ -69,11 +94,35 @@ class Columns(ABC):
 class DenseColumns(Columns):
     """The values are stored by column, so that loops along the rows vectorise."""
 
+    def __init__(self, values: Array, gram: Array) -> None:
+        self._values = values
+        self.gram = gram
+
+    @property
+    def values(self) -> Array:
+        return self._values
+
+    @property
+    def length(self) -> int:
+        return len(self._values)
+
+    def only(self, kept: Array) -> Columns:
+        return DenseColumns(self.values.T[kept].T, self.gram[np.ix_(kept, kept)])
+
     def times(self, coefficients: Array) -> Array:
         return self.values @ coefficients.T
 
     def sums(self, residuals: Array) -> Array:
         return residuals.T @ self.values
+
+    def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:
+        from scipy.sparse import csc_array
+
+        sets = len(weights)
+        places = (cells[:, None] * sets + np.arange(sets)).ravel()
+        starts = np.arange(0, places.size + 1, sets)
+        spread = csc_array((weights.T.ravel(), places, starts), (count * sets, cells.size))
+        return (spread @ self.values).reshape(count, sets, -1)
 
     def _grams(self, weights: Array) -> Array:
         sets = weights.shape[1]
@@ -81,9 +130,10 @@ class DenseColumns(Columns):
 
         def of_chunk(rows: slice) -> Array:
             if self._shares_products(sets):
-                return _pair_products(by_column, rows.start, rows.stop) @ weights[rows]
+                return column_loops.pair_products(by_column, rows.start, rows.stop) @ weights[rows]
             scaled = (
-                _rooted(by_column, weights, each, rows.start, rows.stop) for each in range(sets)
+                column_loops.rooted(by_column, weights, each, rows.start, rows.stop)
+                for each in range(sets)
             )
             return np.stack([each @ each.T for each in scaled], axis=2)
 
@@ -104,7 +154,9 @@ class DenseColumns(Columns):
         if self._shares_products(matrices.shape[2]):
             first, second = self._pairs
             folded = matrices[first, second] * np.where(first == second, 1, 2)[:, None]
-            products = (_pair_products(self.values.T, rows.start, rows.stop) for rows in chunks)
+            products = (
+                column_loops.pair_products(self.values.T, rows.start, rows.stop) for rows in chunks
+            )
             return np.vstack([each.T @ folded for each in products])
         stacked = np.ascontiguousarray(matrices.transpose(2, 0, 1))
         parts = (self.values[rows].T for rows in chunks)
@@ -127,15 +179,46 @@ class DenseColumns(Columns):
 
 
 class SparseColumns(Columns):
+    """Only the nonzero values are stored, as `sparse_rows.compress` gives them."""
+
+    def __init__(
+        self, rows: tuple[Array, Array, Array], width: int, gram: Array | None = None
+    ) -> None:
+        self._rows = rows
+        self._width = width
+        self.gram = self._grams(np.ones((self.length, 1)))[:, :, 0] if gram is None else gram
+
     @cached_property
-    def _rows(self) -> tuple[Array, Array, Array]:
-        return sparse_rows.compress(self.values, int(np.count_nonzero(self.values != 0)))
+    def values(self) -> Array:
+        starts, places, nonzero = self._rows
+        count = int(starts[-1])
+        rows = np.repeat(np.arange(self.length), np.diff(starts).astype(int))
+        values = np.zeros((self.length, self.width), order="F")
+        values[rows, places[:count]] = nonzero[:count]
+        return values
+
+    @property
+    def length(self) -> int:
+        return len(self._rows[0]) - 1
+
+    @property
+    def width(self) -> int:
+        return self._width
+
+    def only(self, kept: Array) -> Columns:
+        rows = column_loops.only_columns(*self._rows, kept, np.cumsum(kept) - 1)
+        return SparseColumns(rows, int(kept.sum()), self.gram[np.ix_(kept, kept)])
 
     def times(self, coefficients: Array) -> Array:
         return sparse_rows.times(*self._rows, np.ascontiguousarray(coefficients))
 
     def sums(self, residuals: Array) -> Array:
         return sparse_rows.sums(*self._rows, np.ascontiguousarray(residuals), self.width)
+
+    def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:
+        sums = np.zeros((count, len(weights), self.width))
+        column_loops.add_by_cell(*self._rows, weights, cells, sums)
+        return sums
 
     def _grams(self, weights: Array) -> Array:
         def of_rows(rows: slice) -> Array:
@@ -150,7 +233,7 @@ class SparseColumns(Columns):
             return sparse_rows.quadratics(*self._run(rows), np.ascontiguousarray(matrices))
 
         work = self._pair_count * matrices.shape[2]
-        return np.vstack(map_rows(of_rows, len(self.values), work))
+        return np.vstack(map_rows(of_rows, self.length, work))
 
     def _run(self, rows: slice) -> tuple[Array, Array, Array]:
         starts, places, values = self._rows
@@ -163,69 +246,19 @@ class SparseColumns(Columns):
         return float((np.diff(starts) ** 2).sum() / 2)
 
 
-@summing_kernel
-def batch_times(by_column: Array, first: int, stop: int, coefficients: Array) -> Array:
-    """`times` on a run of rows, as [set, row]. Four columns share each load and store."""
-    width = len(by_column)
-    linear = np.zeros((len(coefficients), stop - first))
-    for j in range(0, width - 3, 4):
-        a, b, c, d = _four_columns(by_column, j, first, stop)
-        for each in range(len(coefficients)):
-            out = linear[each]
-            p, q, r, s = coefficients[each, j : j + 4]
-            for row in range(len(out)):
-                out[row] += p * a[row] + q * b[row] + r * c[row] + s * d[row]
-    for j in range(width - width % 4, width):
-        a = by_column[j, first:stop]
-        for each in range(len(coefficients)):
-            out = linear[each]
-            p = coefficients[each, j]
-            for row in range(len(out)):
-                out[row] += p * a[row]
-    return linear
+class Working(NamedTuple):
+    """As a `WorkingBasis`, with the columns in the form that is quickest for them."""
 
+    kept: Array
+    transform: Array
+    columns: Columns
 
-@summing_kernel
-def add_batch_sums(by_column: Array, first: int, stop: int, residuals: Array, sums: Array) -> None:
-    """Add the `sums` of a run of rows, from its residuals [set, row]."""
-    for j in range(len(by_column)):
-        column = by_column[j, first:stop]
-        for each in range(len(residuals)):
-            total = 0.0
-            for row in range(len(column)):
-                total += column[row] * residuals[each, row]
-            sums[each, j] += total
-
-
-@inline_kernel
-def _four_columns(x: Array, j: int, first: int, stop: int) -> tuple[Array, Array, Array, Array]:
-    return x[j, first:stop], x[j + 1, first:stop], x[j + 2, first:stop], x[j + 3, first:stop]
-
-
-@kernel
-def _rooted(by_column: Array, weights: Array, each: int, first: int, stop: int) -> Array:
-    """A run of rows [column, row], times the roots of one set of weights."""
-    roots = np.empty(stop - first)
-    for row in range(len(roots)):
-        roots[row] = np.sqrt(weights[first + row, each])
-    scaled = np.empty((len(by_column), len(roots)))
-    for j in range(len(by_column)):
-        column = by_column[j, first:stop]
-        for row in range(len(roots)):
-            scaled[j, row] = column[row] * roots[row]
-    return scaled
-
-
-@kernel
-def _pair_products(by_column: Array, first: int, stop: int) -> Array:
-    """The products [pair, row] of a run of rows, in the order of `np.tril_indices`."""
-    width = len(by_column)
-    products = np.empty((width * (width + 1) // 2, stop - first))
-    for a in range(width):
-        one = by_column[a, first:stop]
-        for b in range(a + 1):
-            other = by_column[b, first:stop]
-            out = products[a * (a + 1) // 2 + b]
-            for row in range(len(out)):
-                out[row] = one[row] * other[row]
-    return products
+    @classmethod
+    def of(cls, matrix: Array) -> "Working":
+        columns = Columns.of(matrix)
+        kept = clearly_independent(columns.gram, columns.times, columns.sums)
+        if kept is None:
+            basis = orthonormal_basis(np.asarray(matrix, float))
+            return cls(basis.kept, basis.transform, Columns.of(basis.columns))
+        columns = columns if kept.all() else columns.only(kept)
+        return cls(kept, np.eye(columns.width), columns)

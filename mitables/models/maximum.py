@@ -8,9 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mitables.design.aliasing import WorkingBasis
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.columns import Columns
+from mitables.models.columns import Columns, Working
 from mitables.models.likelihood import VANISHED, Likelihood, Point
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.newton import ConvergenceError, maximise
@@ -50,9 +49,8 @@ class Maximum:
 
         `near` is a fit of any other columns to the same counts and offset, to start from.
         """
-        basis = WorkingBasis.of(design)
-        columns = Columns.of(basis.columns, basis.gram)
-        likelihood = family(columns, np.ascontiguousarray(counts, float), offset)
+        basis = Working.of(design)
+        likelihood = family(basis.columns, np.ascontiguousarray(counts, float), offset)
         return cls(basis.kept, likelihood.contrasts(basis.transform), _fit(likelihood, near))
 
     @property
@@ -115,8 +113,8 @@ class Maximum:
     def score_test(self, added: Array) -> ScoreTest:
         """Rao's test of adding these columns [pattern, column]."""
         likelihood = self.point.likelihood
-        basis = WorkingBasis.of(np.hstack([likelihood.columns.values, added]))
-        wider = replace(likelihood, columns=Columns.of(basis.columns, basis.gram))
+        basis = Working.of(np.hstack([likelihood.columns.values, added]))
+        wider = replace(likelihood, columns=basis.columns)
         is_old = wider.owners(wider.columns.width) < likelihood.columns.width
         padded = np.zeros(is_old.size)
         padded[is_old] = self.point.coefficients
@@ -149,5 +147,5 @@ def _fit(likelihood: Likelihood, near: Maximum | None) -> Point:
         if warm.value > cold.value:
             with suppress(ConvergenceError):  # it may begin too far along a way to infinity
                 return maximise(warm)
-    is_large = likelihood.columns.values.size > LARGE_DESIGN
+    is_large = likelihood.columns.length * likelihood.columns.width > LARGE_DESIGN
     return maximise(cold, patience=PATIENCE if is_large else 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mitables.errors import MitablesError
 from mitables.kernels.jit import Array, kernel, serial_blas, summing_kernel
-from mitables.models.likelihood import Cholesky
+from mitables.models.likelihood import VANISHED, Cholesky
 
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
@@ -21,6 +21,8 @@ SUFFICIENT = 1e-4  # Armijo's share of the gain that the slope promises
 # A step to the top of a parabola gains half of what the slope promises; along an exponential
 # tail, as under separation, it gains 0.63.
 TOO_SHORT = 0.6
+# Where Newton's own steps stay slow, their gain is the count left in cells that are vanishing.
+FAR_ENOUGH = VANISHED / 100
 OVERSHOT = 0.3  # a step that had to be cut to this share calls for damping, as Levenberg's
 SETTLED = 0.01  # a gain so small that damping would only slow the last steps
 
@@ -177,6 +179,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
     """Climb from a point whose value is finite, in the directions that the metric allows."""
     previous = least = math.inf
     stalls = 0
+    was_slow = False
     damping = 0.0
     for _ in range(MOST_STEPS):
         step = metric.step(point.gradient)
@@ -191,6 +194,10 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
                 metric.forget()
             step = metric.step(point.gradient)
             gain = float(point.gradient.dot(step))
+        is_in_tail = is_slow and was_slow and point.exact_curvature and BRISK * previous < gain
+        if is_in_tail and gain < FAR_ENOUGH:
+            return Summit(point, step, gain)
+        was_slow = is_slow
         if abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY):
             return Summit(point, step, gain)
         following = _search_line(point, step, gain, may_extend=is_slow and point.exact_curvature)

@@ -164,7 +164,7 @@ class _Side:
             return None
         fall = 2 * (self._best.value - summit.point.value) - summit.gain
         root = math.sqrt(max(fall, 0))
-        slope = -float(summit.point.gradient @ metric.tangent) / max(root, 1e-100)
+        slope = -float(summit.point.gradient @ metric.tangent) / root if root else 0.0
         coefficients = summit.point.coefficients + summit.step
         is_precise = summit.gain < PRECISE
         return _Station(distance, coefficients, metric.tangent, root, slope, is_precise)

@@ -6,7 +6,8 @@ import numpy as np
 
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.likelihood import Point
-from mitables.models.logit.firth import FirthLikelihood, firth_maximum
+from mitables.models.logit.firth import FirthLikelihood
+from mitables.models.logit.peaks import firth_maximum
 from mitables.models.maximum import Maximum
 
 

@@ -3,60 +3,24 @@
 Its score is that of the counts with half of each cell's leverage added.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel, serial_blas
-from mitables.models.likelihood import Likelihood, Point
+from mitables.kernels.jit import Array, kernel
 from mitables.models.logit.likelihood import LogitLikelihood, LogitPoint
-from mitables.models.newton import ConvergenceError, maximise
 
-# Under separation the penalised likelihood can have several peaks. Plain fits to counts with these
-# shares of the average leverage added are starts near the data, and further towards infinity.
-STARTS = (1, 0.1, 0.01)
 MOST_INFLATION = 1e9  # of a variance, beyond which cross-products have too few digits left
-MOST_RETREATS = 20
-
-
-@serial_blas
-def firth_maximum(plain: Point, is_separated: bool) -> Point:
-    """The penalised fit, given the unpenalised one."""
-    of = plain.likelihood
-    likelihood = FirthLikelihood(of.columns, of.counts, of.offset)
-    if not is_separated:
-        return maximise(_within_reach(likelihood, plain.coefficients))
-    peaks = []
-    coefficients = likelihood.start()
-    for share in STARTS:
-        with suppress(ConvergenceError):
-            coefficients = maximise(likelihood.smoothed(share).at(coefficients), 1e-3).coefficients
-            peaks.append(maximise(_within_reach(likelihood, coefficients), 1e-8))
-    if not peaks:
-        raise ConvergenceError
-    return maximise(max(peaks, key=lambda peak: round(peak.value, 5)), 1e-16)
-
-
-def _within_reach(likelihood: Likelihood, coefficients: Array) -> Point:
-    """Retreat from log-odds so large that the information underflows."""
-    for _ in range(MOST_RETREATS):
-        point = likelihood.at(coefficients)
-        if np.isfinite(point.value):
-            return point
-        coefficients = coefficients / 2
-    raise ConvergenceError
 
 
 class FirthLikelihood(LogitLikelihood):
     def at(self, coefficients: Array) -> "FirthPoint":
         return FirthPoint(self, coefficients)
 
-    def smoothed(self, share: float = 1) -> Likelihood:
-        """A likelihood with one peak, as if every pattern had the same leverage."""
-        added = share * self.columns.width / (2 * len(self.counts))
+    def augmented(self, added: Array | float) -> LogitLikelihood:
+        """A likelihood with one peak, in which these counts stand for the penalty."""
         return LogitLikelihood(self.columns, self.counts + added, self.offset)
 
 
@@ -67,6 +31,7 @@ class _Penalty:
 
 
 class FirthPoint(LogitPoint):
+    likelihood: FirthLikelihood
     exact_curvature: ClassVar[bool] = False
 
     @cached_property
@@ -76,7 +41,7 @@ class FirthPoint(LogitPoint):
 
     @cached_property
     def gradient(self) -> Array:
-        return self._score(self.likelihood.counts + self._added)
+        return self._score(self.likelihood.counts + self.added)
 
     @cached_property
     def leverages(self) -> Array:
@@ -94,8 +59,9 @@ class FirthPoint(LogitPoint):
         extra = self.leverages * (of.others + 1) / (2 * of.others)
         return of.information(self.fitted, of.trials + extra)
 
-    @property
-    def _added(self) -> Array:
+    @cached_property
+    def added(self) -> Array:
+        """The counts [pattern, class] whose score here is the penalty's."""
         if self._careful_penalty:
             return self._careful_penalty.added
         return _halves_by_class(self._pair_leverages, self.likelihood.others + 1)

@@ -12,16 +12,17 @@ from functools import cached_property
 import numpy as np
 
 from mitables.design.aliasing import sum_over_rows
+from mitables.kernels.column_loops import add_batch_sums, batch_times
 from mitables.kernels.jit import Array, kernel, summing_kernel
 from mitables.kernels.vectors import exp_of_minus, log_of_one_plus
 from mitables.models.columns import (
     CACHED_VALUES,
     LEAST_CHUNK_ROWS,
     DenseColumns,
-    add_batch_sums,
-    batch_times,
 )
 from mitables.models.likelihood import Cholesky, Likelihood, Point
+
+LEAST_STARTING_SHARE = 1e-7  # above the rounding of cross-products, and below what moves a fit
 
 
 def log_probabilities(linear: Array) -> Array:
@@ -52,20 +53,26 @@ class LogitLikelihood(Likelihood):
         """The nearest that the columns come to the classes' overall log-odds."""
         totals = np.ones(len(self.counts)) @ self.counts + 0.5
         overall = np.log(totals[1:] / totals[0])
-        if self.offset is None and self.columns.has_intercept:
+        if self.offset is None and self.columns.intercept:
             # With slopes of exactly zero the weights are even, and the first curvature is free.
             coefficients = np.zeros((self.others, self.columns.width))
-            coefficients[:, 0] = overall / self.columns.values[0, 0]
+            coefficients[:, 0] = overall / self.columns.intercept
             return coefficients.ravel()
         wanted = overall - self.shifts[:, None]
         return Cholesky.of(self.columns.gram).solve(self.columns.sums(wanted).T).T.ravel()
 
     def start_near(self, other: Point) -> Array:
-        """One step of reweighted least squares from the other's fitted values."""
-        shares = other.fitted[:, 1:]
-        centred = other.linear - (shares * other.linear).sum(axis=1, keepdims=True)
-        working = self.counts[:, 1:] + self.trials[:, None] * shares * (centred - 1)
-        information = self.information(other.fitted, self.trials)
+        """One step of reweighted least squares from the other's fitted values.
+
+        Cells that have vanished keep a little weight, so that they stay where they were.
+        """
+        floored = np.maximum(other.fitted, LEAST_STARTING_SHARE)
+        floored /= (floored @ np.ones(self.others + 1))[:, None]
+        shares = floored[:, 1:]
+        centred = other.linear - ((shares * other.linear) @ np.ones(self.others))[:, None]
+        change = shares * centred - other.fitted[:, 1:]
+        working = self.counts[:, 1:] + self.trials[:, None] * change
+        information = self.information(floored, self.trials)
         return Cholesky.of(information).solve(self.columns.sums(working).ravel())
 
     def owners(self, width: int) -> Array:

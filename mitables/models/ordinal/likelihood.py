@@ -32,7 +32,7 @@ class CumulativeLikelihood(Likelihood):
 
     def start(self) -> Array:
         totals = self.counts.sum(axis=0)
-        if not (totals.all() and self.columns.has_intercept):
+        if not (totals.all() and self.columns.intercept):
             raise ValueError("A cumulative logit needs an intercept, and a case in every class.")
         below = np.cumsum(totals)[:-1]
         linear = np.zeros(len(self.counts)) if self.offset is None else -self.offset
@@ -68,7 +68,7 @@ class CumulativeLikelihood(Likelihood):
 
     def _imitating(self, thresholds: Array, linear: Array) -> Array:
         slopes = Cholesky.of(self.columns.gram).solve(self.columns.sums(linear[:, None])[0])
-        intercept = slopes[0] * self.columns.values[0, 0]
+        intercept = slopes[0] * self.columns.intercept
         return np.concatenate([thresholds - intercept, slopes[1:]])
 
 

@@ -78,8 +78,9 @@ class Quadratic:
             coefficients = coefficients[-matrix.shape[1] :]
         self.lanes = self._own.shape[1]
         self.coefficients = coefficients.reshape(self.lanes, -1).T  # [column, lane]
-        is_as_fitted = likelihood.columns.values is matrix
+        is_as_fitted = np.array_equal(maximum.contrasts, np.eye(maximum.coefficients.size))
         columns = likelihood.columns if is_as_fitted else Columns.of(matrix)
+        self._columns = columns
         if self.lanes == 1:
             information = columns.grams(self._own)[:, :, 0]
         else:
@@ -119,7 +120,7 @@ class Quadratic:
         for lane, weights in enumerate(self._weights):
             weighted = (block[:, None] * weights).reshape(width * lanes, -1)
             own[..., lane] = (weighted @ block.T).reshape(width, lanes, width)
-            cross[:, :, lane] = (weighted @ self._matrix).reshape(width, lanes, -1)
+            cross[:, :, lane] = self._columns.sums(weighted.T).reshape(width, lanes, -1)
         flat = cross.reshape(width * lanes, -1)
         regression = self._factor.solve(flat.T)
         explained = (flat @ regression).reshape(own.shape)
@@ -130,15 +131,11 @@ class Quadratic:
 
         `cells` has each pattern's, and `effects` [cell, lane] is what those columns now give.
         """
-        from scipy.sparse import csc_array
-
         count, lanes = len(effects), self.lanes
         places = (cells[:, None] * lanes + np.arange(lanes)).ravel()
-        starts = np.arange(0, places.size + 1, lanes)
         cross = np.empty((count, lanes, lanes, self._matrix.shape[1]))
         for lane, weights in enumerate(self._weights):
-            weighted = csc_array((weights.T.ravel(), places, starts), (count * lanes, cells.size))
-            cross[:, :, lane] = (weighted @ self._matrix).reshape(count, lanes, -1)
+            cross[:, :, lane] = self._columns.sums_by_cell(weights, cells, count)
         others = np.tile(~replaced, lanes)
         flat = cross.reshape(count * lanes, -1)[:, others]
         factor = Cholesky.of(self._information[np.ix_(others, others)])
