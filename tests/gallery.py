@@ -62,7 +62,16 @@ def awkward_results():
     wide["y"] = wide.sum(axis=1) + rng.normal(size=1500) > 0
     sparse = pd.DataFrame({"x": skewed([0, 1], 150), "y": skewed([0, 1], 150)})
     sparse["z"] = skewed(answers, 150)
+    eight = pd.DataFrame({name: skewed(["no", "yes"]) for name in "abcdefgh"})
+    eight.loc[:400, "h"] = eight["g"]
     return {
+        "eight_table": mt.xtabs("~ .", eight),
+        "eight_fit": mt.loglin("~ . + a:b", eight, method="chi2"),
+        "eight_strata": mt.association("h ~ g | a + b + c + d + e + f", eight),
+        "long_logit": mt.logit(f"`{LONG[2]}` ~ .", long),
+        "long_strata": mt.two_step_test(
+            f"`{LONG[3]}` ~ `{LONG[2]}` | `{LONG[0]}` + `{LONG[1]}`", long, method="chi2"
+        ),
         "long_table": mt.xtabs("~ .", long),
         "long_fit": mt.loglin(f"~ . + `{LONG[0]}`:`{LONG[1]}`", long, method="chi2"),
         "ten_by_ten": mt.xtabs("~ a + b", tens),

@@ -10,8 +10,9 @@ from mitables.comparison.fold import METRICS
 from mitables.comparison.result import Comparison
 from mitables.comparison.stability import Stability
 from mitables.errors import check_choice
-from mitables.plots.canvas import BLUE, COLOURS, FONT, INK, Canvas, first, legend, shortened
+from mitables.plots.canvas import BLUE, COLOURS, FONT, INK, Canvas, first, legend
 from mitables.plots.features import NOTHING
+from mitables.plots.labels import shortened
 
 MOST_FEATURES = 30
 
@@ -29,7 +30,8 @@ def curves(
     if points.empty:
         return scores(result, canvas, metric)
     title = f"Predicting {result.response} by {classifier}, on the cases left out"
-    ax, entries = canvas.open(title, height=4.4 + 0.12 * len(means)), []
+    ax = canvas.open(title, height=4.4 + 0.12 * len(means))
+    entries = []
     # Eight shapes and seven colours, so that no two of 56 lines look alike.
     styles = zip(cycle(COLOURS[:7]), cycle("os^DvP<X"))
     for method, mean, (colour, shape) in zip(means["method"], means[metric], styles, strict=False):
@@ -65,7 +67,8 @@ def frequencies(result: Comparison, canvas: Canvas, top: int = MOST_FEATURES) ->
     shown = first(shares.iloc[np.argsort(-shares.sum(axis=1).to_numpy(), kind="stable")], top)
     title = "Percentage of the folds that selected each feature"
     ax = canvas.rows(title, shown.index.tolist(), "", len(shares))
-    limits, methods = ax.get_ylim(), [shortened(method, 20) for method in shown.columns]
+    limits = ax.get_ylim()
+    methods = [shortened(method, 20) for method in shown.columns]
     ax.grid(False)
     ax.imshow(shown.to_numpy(), cmap="Blues", vmin=0, vmax=1, aspect="auto")
     crowded = max(map(len, methods)) * len(methods) > 48

@@ -1,6 +1,7 @@
 """Forest plots of odds ratios, and the power curve."""
 
-from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import special
 
+from mitables.association import two_step_words
 from mitables.association.power import Power
 from mitables.association.two_step import TwoStepTest
+from mitables.errors import check_whole
+from mitables.inference.independence import Triple
 from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
+from mitables.models.odds import level_contrasts
 from mitables.models.regression import RegressionFit
 from mitables.plots.canvas import (
     BLUE,
@@ -19,50 +24,60 @@ from mitables.plots.canvas import (
     INK,
     MOST_ROWS,
     ORANGE,
+    ROW_LETTERS,
     Canvas,
     first,
     legend,
     log_x,
     marker,
-    shortened,
 )
-from mitables.summary import in_words
+from mitables.plots.labels import cell_labels, shortened, told_apart
 
 FARTHEST_RATIO = 1e6
+POOLED = "Mantel–Haenszel"
+FOREST = ["odds_ratio", "conf_low", "conf_high"]
 
 
 def strata(test: TwoStepTest, canvas: Canvas, top: int = MOST_ROWS) -> None:
     """The largest strata: their odds ratios if they are 2 × 2, or else their deviances."""
-    triple, frame = test._triple, test.strata
-    x, y, z = (in_words(triple.names(axes)) for axes in (triple.x, triple.y, triple.z))
+    triple = test._triple
     # A variable may be named as one of the figures is, so the two are parted by position.
-    levels, figures = frame.iloc[:, : len(triple.z)], frame.iloc[:, len(triple.z) :]
-    figures = first(figures.sort_values("n", ascending=False, kind="stable"), top).sort_index()
-    labels = [
-        ", ".join(map(str, levels.loc[row].astype(object).fillna("(missing)"))) or "All"
-        for row in figures.index
-    ]
-    title = f"{x} and {y}" + (f", by {z}" if z else "")
+    figures = test.strata.iloc[:, len(triple.z) :]
+    places = largest_strata(canvas, figures["n"].to_numpy(), figures["df"].to_numpy() > 0, top)
+    figures = figures.iloc[places]
+    labels = stratum_labels(triple, places)
+    title = two_step_words.subject(triple)
     if "odds_ratio" not in figures:
-        ax = canvas.rows(title, labels, "G² in the stratum", len(frame))
+        ax = canvas.ready_rows(title, labels, "G² in the stratum")
         ax.barh(np.arange(len(labels)) - 0.19, figures["interaction"], 0.38, color=ORANGE)
         ax.barh(np.arange(len(labels)) + 0.19, figures["partial"], 0.38, color=BLUE)
         ax.axvline(0, color=INK, lw=0.8)
         legend(ax, [(Patch(color=ORANGE), "Interaction"), (Patch(color=BLUE), "Partial")])
         return
     common = test.mantel_haenszel
-    rows = figures[["odds_ratio", "conf_low", "conf_high"]].to_numpy()
-    rows = np.vstack([rows, [common.estimate, common.conf_low, common.conf_high]])
-    if len(frame) > len(labels):
-        title += f" (the {len(labels)} largest of {len(frame):,})"
-    event, exposed, other = (
-        _level(test, *at) for at in [(triple.x, 1), (triple.y, 1), (triple.y, 0)]
-    )
-    axis = (
-        f"Odds ratio of {shortened(x, 16)} = {event}, for {shortened(y, 16)} = {exposed} against "
-        f"{other} ({100 * (1 - test.alpha):g}% interval)"
-    )
-    forest(canvas.rows(title, [*labels, "Mantel–Haenszel"], axis), rows, pooled=True)
+    rows = np.vstack([figures[FOREST], [common.estimate, common.conf_low, common.conf_high]])
+    axis = f"Odds ratio of {two_step_words.contrast(triple)}"
+    if test.cmi.origin.are_cases:
+        axis += f" ({100 * (1 - test.alpha):g}% interval)"
+    forest(canvas.ready_rows(title, [*labels, POOLED], axis), rows, pooled=True)
+
+
+def largest_strata(canvas: Canvas, sizes: Array, informative: Array, top: int) -> Array:
+    """Their places, in order. Those that say nothing of the association are the first to go."""
+    check_whole("top", top)
+    if sizes.size > top:
+        which = "" if informative.all() else ", the informative first"
+        canvas.note(f"Shown: the {top} largest of {sizes.size:,} strata{which}.")
+    return np.sort(np.lexsort([-sizes, ~informative])[:top])
+
+
+def stratum_labels(triple: Triple, places: Array) -> list[str]:
+    margin = triple.cells.margin(triple.z)
+    levels = [
+        [scale.levels[code] for scale, code in zip(margin.scales, codes, strict=True)]
+        for codes in margin.codes[:, places].T
+    ]
+    return cell_labels(margin.names, levels)
 
 
 def odds_ratios(
@@ -73,13 +88,33 @@ def odds_ratios(
         lacking = "term with an odds ratio" if model.terms else "terms but the intercept"
         return canvas.say(f"The model has no {lacking}.")
     shown = first(ratios.sort_values("pvalue", kind="stable"), top).sort_index()
-    labels: Sequence[str] = shown["term"].tolist()
+    if len(shown) < len(ratios):
+        canvas.note(f"Shown: the {len(shown)} of {len(ratios):,} with the least p-values.")
+    if any(len(term) > 1 for term in model.terms):
+        canvas.note("A term within an interaction is at the others' baseline, or zero.")
+    labels = _coefficient_labels(model, shown["term"].tolist())
     if "event" in shown:
-        labels = [f"{shortened(e, 16)}: {t}" for e, t in zip(shown["event"], labels, strict=True)]
+        events = told_apart(shown["event"], partial(shortened, most=24))
+        labels = [f"{event}: {label}" for event, label in zip(events, labels, strict=True)]
     penalty = ", Firth" if isinstance(model, LogitFit) and model.firth else ""
     axis = f"Odds ratio ({100 * level:g}% interval{penalty})"
-    ax = canvas.rows(f"Odds of {model._odds_of}", labels, axis, len(ratios))
-    forest(ax, shown[["odds_ratio", "conf_low", "conf_high"]].to_numpy())
+    forest(canvas.ready_rows(f"Odds of {model._odds_of}", labels, axis), shown[FOREST].to_numpy())
+
+
+def _coefficient_labels(model: RegressionFit, terms: list[str]) -> list[str]:
+    """A level is named with its baseline."""
+    labels = dict(zip(terms, told_apart(terms, partial(shortened, most=ROW_LETTERS)), strict=True))
+    contrasts = level_contrasts(model._design)
+    shorten = partial(shortened, most=32)
+    for variable, group in groupby(contrasts, lambda term: contrasts[term].variable):
+        own = list(group)
+        levels = [contrasts[own[0]].baseline, *(contrasts[term].level for term in own)]
+        baseline, *others = told_apart(levels, shorten)
+        for term, level in zip(own, others, strict=True):
+            phrase = f"{level} against {baseline}"
+            gap = " " if len(f"{variable}{phrase}") < ROW_LETTERS else "\n"
+            labels[term] = f"{shortened(variable, ROW_LETTERS)} ={gap}{phrase}"
+    return [labels[term] for term in terms]
 
 
 def power(result: Power, canvas: Canvas) -> None:
@@ -97,20 +132,14 @@ def power(result: Power, canvas: Canvas) -> None:
     legend(ax, [(line, "Noncentral χ²"), (point, found)])
 
 
-def _level(test: TwoStepTest, axes: list[int], place: int) -> str:
-    """The first or second occupied level of one side."""
-    margin = test._triple.cells.margin(axes)
-    codes = margin.codes[:, place]
-    levels = (scale.levels[code] for scale, code in zip(margin.scales, codes, strict=True))
-    return shortened(", ".join(map(str, levels)), 14)
-
-
 def forest(ax: Axes, rows: Array, pooled: bool = False) -> None:
     """Each row is an estimate with its interval. Those beyond the axis point off its end."""
     inside = rows[(rows > 1 / FARTHEST_RATIO) & (rows < FARTHEST_RATIO)]
-    low, high = inside.min(initial=1), inside.max(initial=1)
+    low = inside.min(initial=1)
+    high = inside.max(initial=1)
     margin = max((high / low) ** 0.08, 1.02)
-    low, high = low / margin, high * margin
+    low /= margin
+    high *= margin
     log_x(ax, low, high)
     ax.axvline(1, color=INK, lw=0.8)
     estimates, lows, highs = np.clip(rows, low, high).T

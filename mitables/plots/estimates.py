@@ -6,6 +6,9 @@ import pandas as pd
 from mitables.effects import LIMITS, Effects
 from mitables.plots.canvas import BLUE, COLOURS, MOST_ROWS, Canvas, TooLargeError, first, legend
 from mitables.plots.effects import forest, mark_not_estimable
+from mitables.plots.labels import LINE_LETTERS, cell_labels
+
+LEGEND_LETTERS = 68
 
 
 def estimates(effects: Effects, canvas: Canvas, top: int = MOST_ROWS) -> None:
@@ -18,7 +21,8 @@ def estimates(effects: Effects, canvas: Canvas, top: int = MOST_ROWS) -> None:
     if caption.along is not None:
         return _curves(effects, canvas, axis)
     shown = first(effects, top)
-    ax = canvas.rows(caption.title, _labels(shown[list(caption.labels)]), axis, len(effects))
+    labels = _labels(shown[list(caption.labels)])
+    ax = canvas.ready_rows(caption.title, labels, axis, len(effects))
     rows = shown[[caption.measure, *LIMITS]].to_numpy(float)
     if caption.measure.endswith("ratio"):
         return forest(ax, rows)
@@ -34,7 +38,7 @@ def estimates(effects: Effects, canvas: Canvas, top: int = MOST_ROWS) -> None:
 def _curves(effects: Effects, canvas: Canvas, axis: str) -> None:
     caption = effects._caption
     others = [label for label in caption.labels if label != caption.along]
-    curves = effects.tidy().groupby(np.array(_labels(effects[others])), sort=False)
+    curves = effects.tidy().groupby(np.array(_labels(effects[others], LEGEND_LETTERS)), sort=False)
     if len(curves) > len(COLOURS):
         raise TooLargeError(
             f"A plot shows {len(COLOURS)} curves at most, not {len(curves)}. Choose some rows."
@@ -53,12 +57,11 @@ def _curves(effects: Effects, canvas: Canvas, axis: str) -> None:
         legend(ax, entries)
 
 
-def _labels(columns: pd.DataFrame) -> list[str]:
+def _labels(columns: pd.DataFrame, width: int = LINE_LETTERS) -> list[str]:
     """Each row's values, with the names of the columns that are not phrases already."""
-
-    def label(name: object, value: object) -> str:
-        text = f"{value:g}" if isinstance(value, float) else str(value)
-        return text if name in ("term", "contrast") else f"{name} = {text}"
-
-    rows = columns.astype(object).to_numpy()
-    return [", ".join(map(label, columns.columns, row)) or "All" for row in rows]
+    names = [None if name in ("term", "contrast") else name for name in columns.columns]
+    rows = [
+        [f"{value:g}" if isinstance(value, float) else value for value in row]
+        for row in columns.astype(object).to_numpy()
+    ]
+    return cell_labels(names, rows, width)

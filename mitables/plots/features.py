@@ -1,24 +1,25 @@
 """Plots of selections, identities, bins and pairs."""
 
-from collections.abc import Hashable
-from typing import Any
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
-from scipy.special import ndtri
 
-from mitables.association.identity import Identity
+from mitables.association.identity import Identity, Part
 from mitables.binning.bins import Bins
 from mitables.errors import MitablesError, check_whole
 from mitables.formula.names import Names
 from mitables.kernels.jit import Array
+from mitables.models.summary import LEVEL
 from mitables.plots.canvas import (
     BLUE,
     COLOURS,
     FONT,
+    GREEN,
     GREY,
     INK,
     MOST_ROWS,
@@ -27,13 +28,16 @@ from mitables.plots.canvas import (
     first,
     legend,
     marker,
-    shortened,
 )
+from mitables.plots.labels import shortened
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import p_equals
 
+Columns: TypeAlias = Hashable | Sequence[Hashable] | None
+
 NOTHING = "Nothing was selected."
+MOST_KEYED_CLASSES = 12
 
 
 def path(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> None:
@@ -42,8 +46,10 @@ def path(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> None:
         steps = steps[steps["cycle"] == "final"]
     if steps.empty:
         return canvas.say(_nothing(selection))
-    shown, title = first(steps, top), f"Selection for {selection.response}, by {selection.method}"
-    places, kept = np.arange(len(shown)), shown["term"].isin(selection.selected).to_numpy()
+    shown = first(steps, top)
+    title = f"Selection for {selection.response}, by {selection.method}"
+    places = np.arange(len(shown))
+    kept = shown["term"].isin(selection.selected).to_numpy()
     if "action" not in shown:
         ax = canvas.rows(title, shown["term"].tolist(), "Score at entry", len(steps))
         ax.barh(places, shown["score"], 0.7, color=np.where(kept, BLUE, GREY))
@@ -78,21 +84,24 @@ def gain_ratio(selection: Selection, canvas: Canvas, top: int = MOST_ROWS) -> No
         raise MitablesError(f'Only method="spfs" has a gain ratio, not {selection.method!r}.')
     if steps.empty:
         return canvas.say(NOTHING)
-    shown, title = first(steps, top), f"SPFS for {selection.response}"
+    shown = first(steps, top)
+    title = f"SPFS for {selection.response}"
     axis = "Gain ratio of the features so far, I(S; C) / H(S)"
     ax = canvas.rows(title, [f"+ {term}" for term in shown["term"]], axis, len(steps))
-    ratios, places = shown["gain_ratio"], np.arange(len(shown))
+    ratios = shown["gain_ratio"]
+    places = np.arange(len(shown))
     ax.plot(ratios, places, color=GREY)
     ax.scatter(
         ratios, places, 36, np.where(shown["kept"], BLUE, "white"), edgecolors=BLUE, zorder=3
     )
-    legend(ax, [(marker(BLUE), "Selected"), (marker(BLUE, mfc="white"), "Past the cut")])
+    if not shown["kept"].all():
+        legend(ax, [(marker(BLUE), "Selected"), (marker(BLUE, mfc="white"), "Past the cut")])
 
 
 def identity(result: Identity, canvas: Canvas, top: int = MOST_ROWS) -> None:
     """A bar for each variable: its Par, or its MI if it is first, and then its Int."""
     check_whole("top", top)
-    bars: dict[tuple[Hashable, Hashable], list[Any]] = {}
+    bars: dict[tuple[Hashable, Hashable], list[Part]] = {}
     for part in result._parts:
         bars.setdefault((part.variable, part.against), []).insert(0, part)
     if not bars:
@@ -102,7 +111,7 @@ def identity(result: Identity, canvas: Canvas, top: int = MOST_ROWS) -> None:
     about = "" if result.response is None else f" about {result.response}"
     title = f"Information{about}"
     ax = canvas.rows(title, labels, "Nats, given the variables above", len(bars))
-    colours = {"MI": COLOURS[2], "Par": BLUE, "Int": ORANGE}
+    colours = {"MI": GREEN, "Par": BLUE, "Int": ORANGE}
     for place, key in enumerate(shown):
         start = 0.0
         for part in bars[key]:
@@ -118,63 +127,89 @@ def identity(result: Identity, canvas: Canvas, top: int = MOST_ROWS) -> None:
     legend(ax, entries)
 
 
-def bins(result: Bins, canvas: Canvas, columns: Any = None, top: int = MOST_ROWS) -> None:
+def bins(result: Bins, canvas: Canvas, columns: Columns = None, top: int = MOST_ROWS) -> None:
     """Each bin's rate of the second class; or its share of each class, if there are more."""
     check_whole("top", top)
-    names = list(result._columns)
-    if columns is not None:
-        wanted = columns if pd.api.types.is_list_like(columns) else [columns]
-        names = [names[Names(names).position(name)] for name in wanted]
-    elif result.response is not None and sum(map(len, result.labels.values())) > top:
-        names = [names[j] for j in np.argsort(result.tidy()["adjusted_pvalue"], kind="stable")]
-    rows = [
-        (place, f"{shortened(name, 28)}: {label}", counts)
-        for place, name in enumerate(names)
-        for binned in [result._columns[name]]
-        for label, counts in zip(binned.labels, binned.counts, strict=True)
-        if counts.any()
-    ]
+    rows = _bin_rows(result, columns, top)
     if not rows:
         return canvas.say("No column was binned.")
-    cut = rows[top][0] if len(rows) > top else None  # the column that would be shown in part
-    shown = [row for row in rows[:top] if row[0] != cut] or rows[:top]
-    owners, labels, counts = map(np.array, zip(*shown, strict=True))
-    totals, places, classes = counts.sum(axis=1), np.arange(len(labels)), result._classes
+    shown = rows[:top]
+    if len(rows) > top:  # rather than a column in part
+        shown = [row for row in shown if row.column != rows[top].column] or shown
+    labels = [row.label for row in shown]
+    counts = np.array([row.counts for row in shown])
+    totals = counts.sum(axis=1)
+    title = f"{result.response}, by bin"
     if result.response is None:
-        ax = canvas.rows("Bins", labels.tolist(), "Cases", len(rows))
-        ax.barh(places, totals, 0.7, color=BLUE)
-    elif len(classes) == 2:
-        axis = f"Share with {shortened(result.response, 30)} = {classes[1]} (95% interval)"
-        ax = canvas.rows(f"{result.response}, by bin", labels.tolist(), axis, len(rows))
-        ax.hlines(places, *_wilson(counts[:, 1], totals), BLUE, lw=1.4)
-        ax.plot(counts[:, 1] / totals, places, "o", color=BLUE, ms=5, clip_on=False)
-        overall = next(iter(result._columns.values())).counts.sum(axis=0)
-        ax.axvline(overall[1] / overall.sum(), color=INK, lw=0.8, ls="--")
-        ax.set_xlim(0, min(ax.get_xlim()[1], 1))
+        ax = canvas.rows("Bins", labels, "Cases", len(rows))
+        ax.barh(range(len(shown)), totals, 0.7, color=BLUE)
+    elif len(result._classes) == 2:
+        ax = canvas.rows(title, labels, "", len(rows))
+        _rates(ax, result, counts)
     else:
-        ax = canvas.rows(f"{result.response}, by bin", labels.tolist(), "Share", len(rows))
-        _stack(ax, counts / totals[:, None], classes)
+        ax = canvas.rows(title, labels, "Share", len(rows))
+        _stack(ax, counts / totals[:, None], result._classes)
     if result.response is not None:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         _beside(ax, [f"n = {total:,.0f}" for total in totals])
-    for boundary in np.flatnonzero(np.diff(owners)):
+    for boundary in np.flatnonzero(np.diff([row.column for row in shown])):
         ax.axhline(boundary + 0.5, color=GREY, lw=0.6)
+
+
+class _BinRow(NamedTuple):
+    column: int
+    label: str
+    counts: Array  # of each class
+
+
+def _bin_rows(result: Bins, columns: Columns, top: int) -> list[_BinRow]:
+    """The occupied bins. If there are too many, the most significant columns come first."""
+    names = list(result._columns)
+    if columns is not None:
+        wanted = np.ravel(np.array(columns, object))
+        names = [names[Names(names).position(name)] for name in wanted]
+    elif result.response is not None and sum(map(len, result.labels.values())) > top:
+        names = [names[j] for j in np.argsort(result.tidy()["adjusted_pvalue"], kind="stable")]
+    rows = []
+    for column, name in enumerate(names):
+        binned = result._columns[name]
+        for label, counts in zip(binned.labels, binned.counts, strict=True):
+            if counts.any():
+                rows.append(_BinRow(column, f"{shortened(name, 28)}: {label}", counts))
+    return rows
+
+
+def _rates(ax: Axes, result: Bins, counts: Array) -> None:
+    places = np.arange(len(counts))
+    totals = counts.sum(axis=1)
+    rates = counts[:, 1] / totals
+    axis = f"Share with {result.response} = {result._classes[1]}"
+    if result.origin.are_cases:
+        axis += " (95% interval)"
+        ax.hlines(places, *wilson_limits(rates, totals), BLUE, lw=1.4)
+    ax.plot(rates, places, "o", color=BLUE, ms=5, clip_on=False)
+    overall = next(iter(result._columns.values())).counts.sum(axis=0)
+    line = ax.axvline(overall[1] / overall.sum(), color=INK, lw=0.8, ls="--")
+    ax.set(xlabel=axis, xlim=(0, min(ax.get_xlim()[1], 1)))
+    legend(ax, [(line, "All cases")])
 
 
 def pairs(result: Pairs, canvas: Canvas, top: int = 20) -> None:
     if result.empty:
         return canvas.say("There are no pairs.")
-    shown, (response, by, _, _) = first(result, top), result._caption
+    shown = first(result, top)
+    scan = result._caption
     labels = list(map(_pair, shown["first"], shown["second"]))
-    joint, significant = by == "joint", shown["adjusted_pvalue"] < 0.05
+    joint = scan.by == "joint"
+    significant = shown["adjusted_pvalue"] <= LEVEL
     axis = "G² of the pair jointly" if joint else "G² of the interaction"
-    ax = canvas.rows(f"Pairs for {response}", labels, axis, len(result))
+    ax = canvas.rows(f"Pairs for {scan.response}", labels, axis, len(result))
     lengths = shown["joint_deviance" if joint else "deviance"]
     ax.barh(range(len(shown)), lengths, 0.7, color=np.where(significant, ORANGE, GREY))
     _beside(ax, [f"{df:,} df" for df in shown["joint_df" if joint else "df"]])
-    entries = [(Patch(color=ORANGE), "Interacts: adjusted p < 0.05"), (Patch(color=GREY), "Other")]
-    if result._caption.origin.are_cases:
-        legend(ax, entries)
+    if scan.origin.are_cases:
+        found = Patch(color=ORANGE), f"Interacts: adjusted p ≤ {LEVEL:g}"
+        legend(ax, [found, (Patch(color=GREY), "No interaction found")])
 
 
 def _pair(one: object, other: object) -> str:
@@ -193,17 +228,16 @@ def _stack(ax: Axes, shares: Array, classes: tuple[Hashable, ...]) -> None:
 
     many = len(classes) > len(COLOURS)
     colours = colormaps["viridis"](np.linspace(0, 1, len(classes))) if many else COLOURS
-    starts, entries = shares.cumsum(axis=1) - shares, []
+    starts = shares.cumsum(axis=1) - shares
+    entries = []
     for j, name in enumerate(classes):
         bars = ax.barh(range(len(shares)), shares[:, j], 0.7, starts[:, j], fc=colours[j], ec="w")
         entries.append((bars[0], name))
     ax.set_xlim(0, 1)
-    legend(ax, entries[:: -(-len(entries) // 12)])
+    legend(ax, entries[:: math.ceil(len(entries) / MOST_KEYED_CLASSES)])
 
 
-def _wilson(events: Array, cases: Array) -> tuple[Array, Array]:
-    z = ndtri(0.975)
-    reach = z * np.sqrt(events * (cases - events) / cases + z**2 / 4)
-    return (events + z**2 / 2 - reach) / (cases + z**2), (events + z**2 / 2 + reach) / (
-        cases + z**2
-    )
+def wilson_limits(shares: Array, cases: Array) -> tuple[Array, Array]:
+    from statsmodels.stats.proportion import proportion_confint
+
+    return proportion_confint(shares * cases, cases, method="wilson")

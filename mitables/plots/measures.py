@@ -9,8 +9,14 @@ from mitables.association.measures.catalogue import MEASURES
 from mitables.association.measures.result import Association
 from mitables.errors import check_choice
 from mitables.kernels.jit import Array
-from mitables.plots.canvas import BLUE, INK, MOST_ROWS, ORANGE, Canvas, first
-from mitables.plots.effects import forest, mark_not_estimable
+from mitables.plots.canvas import BLUE, INK, MOST_ROWS, ORANGE, Canvas
+from mitables.plots.effects import (
+    POOLED,
+    forest,
+    largest_strata,
+    mark_not_estimable,
+    stratum_labels,
+)
 
 FIGURES = ["estimate", "conf_low", "conf_high"]
 
@@ -19,25 +25,27 @@ def measures(
     result: Association, canvas: Canvas, measure: str | None = None, top: int = MOST_ROWS
 ) -> None:
     """One measure in the largest strata. Without strata, all that share the first one's axis."""
-    crossing, rows = result._crossing, result.tidy()
+    crossing = result._crossing
     term = words.leading_term(crossing) if measure is None else measure
     check_choice("measure", term, list(crossing.tables))
+    rows = result.tidy()
     is_ratio = MEASURES[term].is_ratio
-    title = words.subject(crossing)
-    axis = term
+    is_pooled = False
     if crossing.is_stratified:
         rows = rows[rows["term"] == term]
-        pooled = rows["stratum"] == words.POOLED_STRATUM
-        strata = rows[~pooled].assign(n=crossing.counts.sum(axis=(1, 2)))
-        largest = first(strata.sort_values("n", ascending=False, kind="stable"), top).sort_index()
-        if len(largest) < len(strata):
-            title += f" (the {len(largest)} largest of {len(strata):,})"
-        rows = pd.concat([largest, rows[pooled]])
-        labels = rows["stratum"].tolist()
+        pooled = rows[rows["stratum"] == words.POOLED_STRATUM]
+        strata = rows.drop(pooled.index)
+        estimable = strata["estimate"].notna().to_numpy()
+        places = largest_strata(canvas, crossing.counts.sum(axis=(1, 2)), estimable, top)
+        rows = pd.concat([strata.iloc[places], pooled])
+        labels = stratum_labels(crossing.triple, places)
+        if is_pooled := not pooled.empty:
+            labels.append(POOLED)
+        axis = _label(term)
     else:
         alike = [name for name in crossing.tables if MEASURES[name].is_ratio == is_ratio]
         rows = rows[rows["term"].isin(alike if measure is None else [term])]
-        labels = rows["term"].tolist()
+        labels = list(map(_label, rows["term"]))
         axis = "Ratio" if is_ratio else "Estimate"
     if is_ratio or term == "risk_difference":
         axis += f" of {words.contrast(crossing)}"
@@ -45,10 +53,15 @@ def measures(
         axis += f" ({100 * result.level:g}% interval)"
     draw = forest if is_ratio else _linear_forest
     draw(
-        canvas.rows(title, labels, axis),
+        canvas.ready_rows(words.subject(crossing), labels, axis),
         rows[FIGURES].to_numpy(),
-        labels[-1] == words.POOLED_STRATUM,
+        is_pooled,
     )
+
+
+def _label(term: str) -> str:
+    label = MEASURES[term].label
+    return label[0].upper() + label[1:]
 
 
 def _linear_forest(ax: Axes, rows: Array, pooled: bool = False) -> None:

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
-from scipy.special import betaincinv
 
 from mitables.errors import check_whole
 from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
 from mitables.models.predictive import PredictiveFit
 from mitables.plots.canvas import COLOURS, GREY, INK, Canvas, TooLargeError, legend, marker
-from mitables.plots.diagnostics import BAND, NO_SCALE, bounds, points
+from mitables.plots.diagnostics import NO_SCALE, bounds, points
+from mitables.plots.features import wilson_limits
+from mitables.plots.labels import cell_labels
 
 MOST_RESIDUAL_BINS = 40
+CLASS_LETTERS = 45
 
 
 class _Curve(NamedTuple):
@@ -50,11 +51,11 @@ def residuals(fit: PredictiveFit, canvas: Canvas, bins: int | None = None) -> No
         binned = _binned(curve, bins)
         ax.plot(binned.fitted, binned.observed - binned.fitted, "o", color=curve.colour, ms=4)
         entries.append((marker(curve.colour), curve.label))
-        if fit._sample.origin.are_cases:
-            reach = 2 * binned.errors
-            ax.fill_between(binned.fitted, -reach, reach, color=BAND, lw=0, zorder=0)
+        if fit._sample.origin.are_cases:  # each class has its own bounds
+            bound = np.outer(binned.errors, [-2, 2])
+            ax.plot(binned.fitted, bound, "--_", color=curve.colour, lw=0.7, ms=3, alpha=0.6)
     if fit._sample.origin.are_cases:
-        entries.append((Patch(color=BAND), "±2 standard errors"))
+        entries.append((marker(GREY, "", linestyle="--"), "±2 standard errors"))
     legend(ax, entries)
 
 
@@ -64,7 +65,7 @@ def leverage(fit: LogitFit, canvas: Canvas) -> None:
     values = fit.residuals("standardized").to_numpy()
     if np.isnan(values).all():
         return canvas.say("The model fits every row exactly, so it has no residuals to show.")
-    ax = canvas.open("Leverage, and the rows with the greatest Cook's distances", height=5)
+    ax = canvas.open("Leverage, and the greatest Cook's distances", height=5)
     ax.set(xlabel="Leverage", ylabel="Standardized residual")
     ax.axhline(0, color=INK, lw=0.8)
     bounds(ax)
@@ -82,9 +83,8 @@ def calibration(fit: PredictiveFit, canvas: Canvas, bins: int = 10) -> None:
     for curve in curves:
         binned = _binned(curve, bins)
         ax.plot(binned.fitted, binned.observed, "o-", color=curve.colour, ms=4, lw=0.8)
-        if are_cases:  # Jeffreys's interval
-            events = binned.observed * binned.trials
-            low, high = betaincinv(events + 0.5, binned.trials - events + 0.5, [[0.025], [0.975]])
+        if are_cases:
+            low, high = wilson_limits(binned.observed, binned.trials)
             ax.vlines(binned.fitted, low, high, curve.colour, lw=1, alpha=0.6)
     legend(ax, [(marker(curve.colour), curve.label) for curve in curves])
 
@@ -124,11 +124,12 @@ def _curves(fit: PredictiveFit) -> Iterator[_Curve]:
         )
     counts = fit._sample.patterns.counts
     classes = range(len(fit.levels)) if len(fit.levels) > 2 else [1]
+    labels = cell_labels([fit.response], [[level] for level in fit.levels], CLASS_LETTERS)
     for c, colour in zip(classes, COLOURS, strict=False):
         fitted, ranks = np.unique(fit._point.fitted[:, c].round(12), return_inverse=True)
         events = np.bincount(ranks, counts[:, c])
         trials = np.bincount(ranks, counts.sum(axis=1))
-        yield _Curve(f"{fit.response} = {fit.levels[c]}", colour, fitted, events, trials)
+        yield _Curve(labels[c], colour, fitted, events, trials)
 
 
 def _binned(curve: _Curve, bins: int) -> _Bins:

@@ -23,7 +23,8 @@ from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import QUICK_WORK
 from mitables.models.regression import RegressionFit
 from mitables.plots import KINDS, draw
-from mitables.plots.canvas import Canvas, TooLargeError, shortened
+from mitables.plots.canvas import Canvas, TooLargeError
+from mitables.plots.labels import shortened
 from mitables.reports.conclusions import conclusion
 from mitables.reports.headings import heading
 from mitables.results import Result
@@ -32,7 +33,8 @@ from mitables.summary import Grid, Summary, format_count, in_words
 from mitables.tables.table import Table, cells_of
 
 DPI = 150
-LONGEST_CALL, LONGEST_HEADING = 2_000, 160
+LONGEST_CALL = 2_000
+LONGEST_HEADING = 200
 _UNDATED: dict[str, dict[str, Any]] = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 
 
@@ -149,13 +151,14 @@ def _of_result(result: Any, suffix: str, plots: bool) -> Section:
     blocks = [block for block in summary.blocks if not _repeats(block, verdict)]
     section = Section(title, verdict, blocks, facts=dict(_facts(result)))
     for kind in _kinds(result) if plots else []:
+        canvas = Canvas(in_report=True)
         try:
-            ax = draw(result, kind, Canvas(pyplot=False), {})
+            ax = draw(result, kind, canvas, {})
         except TooLargeError as error:
             section.blocks.append(f"A figure is left out. {error}")
         else:
-            if ax.get_title():  # or else it only says that there is nothing to show
-                section.pictures.append(Picture.of(ax, suffix))
+            if canvas.caption:  # or else it only says that there is nothing to show
+                section.pictures.append(Picture.of(ax, suffix, canvas.caption))
     return section
 
 

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 import numpy as np
@@ -15,9 +16,10 @@ from scipy import stats
 
 import mitables as mt
 from mitables.plots import KINDS
-from mitables.plots.mosaic import CUTS, SHADES, lay_out
+from mitables.plots.tiles import SHADES, UNSHADED, lay_out
+from mitables.summary import p_equals
 from tests import designs
-from tests.gallery import HOSTILE, results
+from tests.gallery import HOSTILE, LONG, results
 from tests.helpers import table_of
 
 
@@ -45,7 +47,16 @@ def shades(ax):
 
 
 def shades_of(residuals):
-    return [SHADES[band] for band in np.digitize(np.ravel(residuals), CUTS)]
+    bands = np.digitize(np.ravel(residuals), [-4, -2, 0, 2, 4])
+    return [SHADES[band] for band in bands]
+
+
+def words(ax):
+    return " ".join(" ".join(text.get_text() for text in drawn_texts(ax)).split())
+
+
+def edges(ax):
+    return {text.get_text() for text in ax.texts if text.get_fontweight() == "bold"}
 
 
 def test_every_plot_of_every_result_is_legible():
@@ -95,17 +106,85 @@ def test_a_mosaic_is_shaded_by_its_model_and_marks_empty_cells(titanic):
 
 def test_a_test_is_shaded_by_its_own_null():
     table = table_of([[200, 50], [50, 200]], [[100, 25], [25, 100]])
-    two, plain = mt.two_step_test("x ~ y | z", table), {SHADES[2]}
+    two = mt.two_step_test("x ~ y | z", table)
+    plain = {UNSHADED}
     assert set(shades(two.cmi.plot())) == {SHADES[0], SHADES[-1]}
     assert set(shades(two.interaction.plot())) == plain
     assert set(shades(mt.mi_test("x ~ y | z", table, odds_ratio=16).plot())) == plain
 
 
 def test_a_wide_table_is_drawn_as_a_margin(rng):
-    table = mt.xtabs("~ .", pd.DataFrame(rng.integers(0, 2, (300, 70))).add_prefix("v"))
-    assert "summed over" in " ".join(table.plot().get_title().split())
+    cases = pd.DataFrame(rng.integers(0, 2, (300, 70))).add_prefix("v")
+    assert "p = 1.0000 allowing for the choice" in words(mt.xtabs("~ .", cases).plot())
+    cases.loc[:150, "v69"] = cases["v50"]
+    table = mt.xtabs("~ .", cases)
+    assert edges(table.plot()) >= {"v50", "v69"}
+    assert "Summed over v0, v1" in words(table.plot())
     with pytest.raises(mt.DataError, match="tiles"):
         table.plot(variables=table.names)
+
+
+@pytest.mark.parametrize("names", [list("abcdefgh"), [f"{n} {i}" for n in LONG for i in "12"]])
+def test_an_eight_way_mosaic_shows_where_the_misfit_is(names):
+    codes = np.indices([2] * 8)
+    table = mt.Table(10 + 6 * (codes[1] ^ codes[6] ^ codes[7]), dict.fromkeys(names, (0, 1)))
+    fit = mt.loglin("~ .^2", table)
+    for ax in (table.plot(), fit.plot(), table.plot(fit=fit)):
+        assert {name[-1] for name in edges(ax)} == {names[axis][-1] for axis in (1, 6, 7)}
+        assert set(shades(ax)) == {SHADES[0], SHADES[-1]}
+        assert re.search(r"3 of 8 variables .* Summed over (.*, ){3}.* and .*\.", words(ax))
+        assert not faults(ax)
+    assert f"all the variables G² = {fit.deviance:.2f} {fit.df} df" in words(fit.plot())
+
+
+def test_a_residual_that_the_sums_hide_is_named():
+    counts = np.full([2] * 8, 100)
+    counts[(1,) * 8] = 165
+    ax = mt.loglin("~ .", mt.Table(counts)).plot()
+    assert re.search(r"hide a residual of 6\.\d, at x1 = 1, .* x8 = 1\.", words(ax))
+
+
+def test_the_mosaic_of_a_test_never_sums_over_its_subject():
+    ax = mt.mi_test("a ~ h | b + c + d + e + f + g", results()["eight_table"]).plot()
+    assert {"a", "h"} <= edges(ax)
+
+
+def test_pale_tiles_keep_their_sign_and_the_legend_gives_the_test():
+    table = mt.Table([[12, 9], [9, 12]])
+    ax = table.plot()
+    assert shades(ax) == [SHADES[3], SHADES[2], SHADES[2], SHADES[3]]
+    test = mt.mi_test("x1 ~ x2", table)
+    assert f"G² = {test.deviance:.2f} 1 df {p_equals(test.pvalue)}" in words(ax)
+
+
+def test_single_cases_are_not_dark_in_a_sparse_mosaic():
+    ax = mt.Table(np.eye(20, dtype=int)).plot()
+    assert "Deviance residual" in words(ax)
+    assert SHADES[-1] not in shades(ax)
+
+
+def share_in_band(counts):
+    ax = mt.loglin("~ .", mt.Table(counts), method="chi2").plot("halfnormal")
+    band, dots = ax.collections[:2]
+    return band.get_paths()[0].contains_points(dots.get_offsets()).mean()
+
+
+def test_the_half_normal_band_holds_true_models_however_sparse(rng):
+    for mean in (0.3, 30):
+        assert np.mean([share_in_band(rng.poisson(mean, (8, 8, 8))) for _ in range(5)]) > 0.85
+    assert share_in_band(rng.poisson(rng.uniform(10, 50, (8, 8, 8)))) < 0.2
+
+
+@pytest.mark.parametrize("kind", ["residuals", "halfnormal", "leverage"])
+def test_the_worst_cells_name_their_variables(kind):
+    label = results()["eight_fit"].plot(kind).get_legend().get_texts()[0].get_text()
+    assert re.findall(r"(\w) = ", label) == list("abcdefgh")
+
+
+def test_odds_ratios_say_which_level_is_against_which(ucb):
+    drawn = words(mt.logit("Admit ~ Gender + Dept", ucb).plot())
+    assert "Odds of Admit = Rejected against Admitted" in drawn
+    assert "Gender = Female against Male Dept = B against A" in drawn
 
 
 def test_forests_show_the_estimates():
