@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.special import chdtrc
 
 import mitables as mt
+from mitables.selection.stepwise.survey import design_share
 from tests import designs
 from tests.helpers import plausible_rate
 
@@ -66,3 +68,12 @@ def test_a_true_curve_and_a_true_interaction_are_found(rng):
 def test_there_is_no_identity(rng):
     with pytest.raises(mt.MitablesError, match="cannot honour survey="):
         mt.mi_select("y ~ .", cut(subjects(rng, np.add)), survey=DESIGN).identity()
+
+
+@pytest.mark.parametrize("tail", [0.02, 0.002])
+def test_the_tail_is_that_of_every_choice_of_signs(rng, tail):
+    sizes = rng.lognormal(0, 0.7, 18)
+    signs = 1 - 2 * (np.arange(2**18)[:, None] >> np.arange(18) & 1)
+    observed = signs[np.argsort(-np.abs(signs @ sizes))[int(tail * len(signs))]]
+    statistic = 100 * design_share((observed * sizes)[:, None], 100)
+    assert chdtrc(1, statistic) == pytest.approx(tail, rel=0.15)

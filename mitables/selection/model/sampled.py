@@ -14,7 +14,7 @@ def share_left(trial: Trial, block: Array) -> float:
         return 1.0
     totals = _cluster_totals(trial, block)
     scores = totals.sum(axis=0)
-    return design_share(trial.cases.survey, totals, float(scores @ scores))
+    return design_share(totals, float(scores @ scores))
 
 
 def design_effect(trial: Trial, block: Array) -> float:

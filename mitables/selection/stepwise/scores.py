@@ -151,7 +151,7 @@ class Scores:
                 own = totals[:, :, span]
                 own = model.shares @ own if self.offers[place].pooled else own
                 tested = own.reshape(len(own), -1)[:, np.isfinite(directions.variances).ravel()]
-                statistics[i] *= design_share(model.survey, tested, directions.statistic)
+                statistics[i] *= design_share(tested, statistics[i])
         dfs = [each.df for each in found]
         logs = chi2_log_tail(np.array(statistics), np.array(dfs)).tolist()
         return list(map(Evidence, [self.offers[p] for p in places], statistics, dfs, logs))

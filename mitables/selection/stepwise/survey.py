@@ -1,15 +1,17 @@
 """Score tests under a sampling design, whose variance comes from the clusters' totals."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtri, fdtrc
 
-from mitables.data.survey import Sampling
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.terms import Regressors
+
+LEAST_TILTED = 1.0  # nearer the centre the normal law serves, and the saddlepoint is 0 / 0
+MOST_TILT = 10  # times the normal law's. Beyond it nearly all signs agree, and that law errs safely
 
 
 def cluster_totals(
@@ -25,16 +27,39 @@ def cluster_totals(
     return [np.stack(totals, axis=1)]
 
 
-def design_share(survey: Sampling, totals: Array, statistic: float) -> float:
-    """How much of a χ² statistic is left by Hotelling's test on `totals` [cluster, direction].
+def design_share(totals: Array, statistic: float) -> float:
+    """How much of a χ² statistic is left by the test on `totals` [cluster, direction].
 
-    It is never more than all: so few clusters can agree by chance, far out in the tail.
+    It is never more than all: where events are rare, clusters can agree by having none.
     """
     df = totals.shape[1]
-    residual_df = survey.df - df + 1
-    if not (df and statistic > 0 and residual_df > 0):
+    if not (df and statistic > 0):
         return 0.0
-    scores = totals.sum(axis=0)
-    wald = scores @ np.linalg.pinv(survey.covariance(totals), hermitian=True) @ scores
-    pvalue = fdtrc(df, residual_df, wald * residual_df / (df * survey.df))
-    return min(float(chdtri(df, pvalue)) / statistic, 1.0)
+    along = totals @ np.linalg.lstsq(totals, np.ones(len(totals)), rcond=None)[0]
+    return min(_by_signs(along, df) / statistic, 1.0)
+
+
+def _by_signs(totals: Array, df: int) -> float:
+    """The χ² that is as rare as so large a sum, if each cluster's sign were a toss of a coin.
+
+    A t test takes the totals for normal. Unequal weights and sizes leave a few of them large, and
+    its statistic then seldom reaches the tail where selection works. This is by the saddlepoint.
+    Strata can only lessen the sum's variance, so it is safe to ignore them.
+    """
+    from scipy.optimize import brentq
+
+    sizes = np.abs(totals) / (np.linalg.norm(totals) or 1)
+    normal = float(abs(totals.sum()) / (np.linalg.norm(totals) or 1))
+
+    def excess(tilt: float) -> float:
+        return float(sizes @ np.tanh(tilt * sizes)) - normal
+
+    if normal < LEAST_TILTED or excess(MOST_TILT * normal) <= 0:
+        return normal**2
+    tilt = brentq(excess, 0, MOST_TILT * normal)
+    tilted = tilt * sizes
+    log_mean = (np.logaddexp(tilted, -tilted) - math.log(2)).sum()
+    root = math.sqrt(2 * (tilt * normal - log_mean))
+    wald = math.sqrt(tilted**2 @ (1 - np.tanh(tilted) ** 2))
+    bartlett = (df + 2) / 3  # how the correction grows with the df, for normal totals
+    return max(root + bartlett * math.log(wald / root) / root, normal) ** 2
