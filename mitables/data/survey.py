@@ -1,9 +1,10 @@
 """How a sample was drawn: its weights, clusters and strata."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,10 @@ from mitables.summary import counted, in_words
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
+
+Totals: TypeAlias = "Array | sparray"  # [cluster, quantity]
+
+MOST_DENSE_VALUES = 50_000  # below this, a sparse array's overhead is most of its time
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,26 +116,64 @@ class Sampling:
         """From weighted scores [row, quantity] to their sums [cluster, quantity]."""
         return _summing(self.clusters, self.strata.size) @ scores
 
-    def covariance(self, totals: "Array | sparray") -> Array:
-        """The linearised covariance of the grand totals, from `totals` [cluster, quantity]."""
+    def by_cell(self, cells: Array, amounts: Array, size: int) -> Totals:
+        """The rows' amounts summed [cluster, cell]. A row whose cell is −1 is left out."""
         from scipy import sparse
 
-        sizes = np.bincount(self.strata)
-        scaled = sparse.diags_array(np.sqrt(sizes / (sizes - 1))[self.strata]) @ totals
-        sums = sparse.diags_array(sizes**-0.5) @ (_summing(self.strata, sizes.size) @ scaled)
-        covariance = scaled.T @ scaled - sums.T @ sums
-        return covariance.toarray() if sparse.issparse(covariance) else covariance
+        used, shape = cells >= 0, (self.strata.size, size)
+        summed = sparse.coo_array((amounts[used], (self.clusters[used], cells[used])), shape)
+        return summed.toarray() if math.prod(shape) <= MOST_DENSE_VALUES else summed.tocsr()
+
+    def case_weights(self, weights: Array) -> Array:
+        """The weight of one case of each row, on the scale of the rows' own `weights`."""
+        used = weights > 0
+        return self.weights * (weights[used] / self.weights[used]).sum() / weights.sum()
+
+    def centred(self, totals: Array) -> Array:
+        """Less their stratum's mean, and scaled so that `totals.T @ centred` is the covariance."""
+        sizes = self._sizes[:, None]
+        means = self._by_stratum @ totals / sizes
+        return (totals - means[self.strata]) * (sizes / (sizes - 1))[self.strata]
+
+    def covariance(self, totals: Totals) -> Array:
+        """The linearised covariance of the grand totals, from `totals` [cluster, quantity]."""
+        return self._products(totals, self._sizes / (self._sizes - 1), -1 / (self._sizes - 1))
+
+    def spread(self, variances: Array) -> Array:
+        """Half the variance of each linearised variance, for normal totals of these `variances`."""
+        between = (self._sizes - 1.0) ** -2
+        own = (1 - between)[self.strata] @ variances**2
+        return own + between @ (self._by_stratum @ variances) ** 2
+
+    def joint_spread(self, variances: Totals) -> Array:
+        """The matrix whose diagonal is `spread`."""
+        between = (self._sizes - 1.0) ** -2
+        return self._products(variances, 1 - between, between)
+
+    def _products(self, totals: Totals, of_clusters: Array, of_strata: Array) -> Array:
+        """The cross products of clusters and of their strata's sums, each weighted by stratum."""
+        from scipy import sparse
+
+        sums = self._by_stratum @ totals
+        products = totals.T @ (totals * of_clusters[self.strata, None])
+        products = products + sums.T @ (sums * of_strata[:, None])
+        return products.toarray() if sparse.issparse(products) else products
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """Each stratum's number of clusters."""
+        return np.bincount(self.strata)
+
+    @cached_property
+    def _by_stratum(self) -> "sparray":
+        return _summing(self.strata, self._sizes.size)
 
     def cell_covariance(self, cells: Array, weights: Array, size: int) -> Array:
         """The covariance of the shares of `size` cells, from each row's cell and weight."""
-        from scipy import sparse
-
-        shares = weights / weights.sum()
-        totals = sparse.csr_array((shares, (self.clusters, cells)), (self.strata.size, size))
-        joint = self.covariance(sparse.hstack([totals, totals.sum(axis=1)[:, None]], "csr"))
-        means = np.bincount(cells, shares, size)
-        with_total = np.outer(joint[:-1, -1] - joint[-1, -1] / 2 * means, means)
-        return joint[:-1, :-1] - with_total - with_total.T
+        totals = self.by_cell(cells, weights / weights.sum(), size)
+        covariance, means = self.covariance(totals), totals.sum(axis=0)
+        with_total = np.outer(covariance.sum(axis=1) - covariance.sum() / 2 * means, means)
+        return covariance - with_total - with_total.T
 
     def describe(self) -> str:
         design, parts = self.design, []

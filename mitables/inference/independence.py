@@ -214,4 +214,5 @@ def _rao_scott_test(triple: Triple, sampled: SampledCells) -> RaoScott | None:
     )
     observed = np.bincount(places, cells.counts, size)
     completed = replace(sampled, cells=places[sampled.cells])
-    return completed.test(np.arange(size), np.concatenate(expected), observed, contrasts)
+    null, is_two_way = np.concatenate(expected), len(cells.names) == 2
+    return completed.test(np.arange(size), null, observed, contrasts, as_svychisq=is_two_way)

@@ -1,6 +1,7 @@
 """Tests under a survey design: a χ² statistic over its design effects, referred to F.
 
-This is Rao and Scott's second-order correction, in the form that R's `svychisq` has.
+This is Rao and Scott's second-order correction, in the form that R's `svychisq` has, with an
+allowance for few clusters.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from scipy import special
 
 from mitables.data.survey import Sampling
 from mitables.errors import DataError
+from mitables.inference.few_clusters import CellLeverage, JointWorth
 from mitables.kernels.jit import Array, serial_blas
 
 RAO_SCOTT = "rao-scott"
@@ -27,16 +29,21 @@ class RaoScott:
     den_df: float
 
     @classmethod
-    def of(cls, chi2: float, df: int, effects: Array, design_df: int) -> "RaoScott | None":
+    def of(cls, chi2: float, df: int, effects: Array, worth: JointWorth | int) -> "RaoScott | None":
         """The eigenvalues of `effects` are the design effects. None if the design has no variance.
 
-        Where empty cells leave fewer of them than `df`, they stand for the rest.
+        Where empty cells leave fewer of them than `df`, they stand for the rest. A `worth` that is
+        just the design's df takes the effects at face value.
         """
-        total = float(np.trace(effects))
-        if not df or total <= LEAST_EFFECT * len(effects):
+        if not (df and has_variance(effects)):
             return None
+        total = float(np.trace(effects))
+        statistic = chi2 / df * len(effects) / total
         num_df = total**2 / float((effects**2).sum())
-        return cls(chi2 / df * len(effects) / total, num_df, num_df * design_df)
+        if not isinstance(worth, JointWorth):
+            return cls(statistic, num_df, num_df * worth)
+        unbiased = _huynh_feldt(num_df, worth.shape_df, len(effects))
+        return cls(statistic * worth.share, unbiased, num_df * worth.df)
 
     @property
     def log_pvalue(self) -> float:
@@ -57,18 +64,38 @@ class SampledCells:
 
     def covariance(self, wanted: Array) -> Array:
         """Of the weighted counts in these cells, whose numbers are in increasing order."""
-        check_size(wanted.size)
-        places = np.where(np.isin(self.cells, wanted), wanted.searchsorted(self.cells), wanted.size)
+        places = self._places(wanted, wanted.size)
         shares = self.sampling.cell_covariance(places, self.weights, wanted.size + 1)
         return shares[:-1, :-1] * self.weights.sum() ** 2
 
+    def leverage(self, wanted: Array) -> CellLeverage:
+        places, sampling = self._places(wanted, -1), self.sampling
+        each = sampling.case_weights(self.weights)
+        weights, squares, fourths = (
+            sampling.by_cell(places, self.weights * each**power, wanted.size) for power in (0, 1, 3)
+        )
+        return CellLeverage(sampling, weights, squares, fourths.sum(axis=0))
+
+    def _places(self, wanted: Array, otherwise: int) -> Array:
+        check_size(wanted.size)
+        return np.where(np.isin(self.cells, wanted), wanted.searchsorted(self.cells), otherwise)
+
     @serial_blas
     def test(
-        self, wanted: Array, null: Array, alternative: Array, contrasts: Array
+        self,
+        wanted: Array,
+        null: Array,
+        alternative: Array,
+        contrasts: Array,
+        *,
+        basis: Array | None = None,
+        as_svychisq: bool = False,
     ) -> RaoScott | None:
         """Pearson's test between two fits of the `wanted` cells.
 
-        `contrasts` [cell, df] spans the changes that keep the null's margins and lead to the other.
+        `contrasts` [cell, df] spans the changes that keep the null's margins and lead to the other,
+        whose `basis` is as `CellLeverage` takes it. The independence of just two variables is
+        tested `as_svychisq`, with no allowance for few clusters, since that is the standard.
         """
         from scipy.linalg import orth
 
@@ -76,7 +103,21 @@ class SampledCells:
         roots = np.sqrt(np.where(alternative > 0, alternative, np.inf))[:, None]
         directions = orth(contrasts / roots) / roots
         effects = directions.T @ self.covariance(wanted) @ directions
-        return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
+        if as_svychisq or not has_variance(effects):
+            return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
+        worth = self.leverage(wanted).joint(directions, basis)
+        return RaoScott.of(pearson, contrasts.shape[1], effects, worth)
+
+
+def has_variance(effects: Array) -> bool:
+    return bool(np.trace(effects) > LEAST_EFFECT * len(effects))
+
+
+def _huynh_feldt(num_df: float, shape_df: float, most: int) -> float:
+    """Estimated design effects differ more than the true ones, which makes `num_df` too few."""
+    if num_df >= shape_df:
+        return most
+    return float(np.clip(((shape_df + 1) * num_df - 2) / (shape_df - num_df), 1, most))
 
 
 def where_estimable(linearised: Array, for_cases: Array) -> Array:

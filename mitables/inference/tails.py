@@ -24,12 +24,6 @@ def wald_reach(level: float, df: float) -> float:
     return float(special.stdtrit(df, (1 + level) / 2))
 
 
-def wald_pvalues(estimates: Array | float, errors: Array | float, df: float) -> Array:
-    """Two-sided. An estimate with no error was fixed by the model, and has none."""
-    ratios = estimates / np.where(errors > 0, errors, np.nan)
-    return 2 * special.stdtr(df, -np.abs(ratios))
-
-
 def gamma_log_tail(excess: Any, variance: Any, third: Any) -> Array:
     """The tail beyond mean + `excess` of the shifted gamma with this variance and third cumulant.
 

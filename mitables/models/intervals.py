@@ -5,7 +5,8 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail, wald_pvalues, wald_reach
+from mitables.inference.few_clusters import Worth
+from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.likelihood import Point
 from mitables.models.maximum import Maximum
@@ -13,10 +14,9 @@ from mitables.models.profile import profile
 from mitables.progress import Progress
 
 
-def wald_table(values: Array, errors: Array, level: float, df: float) -> pd.DataFrame:
-    """By t on `df`, which is infinite for cases."""
-    reach = wald_reach(level, df) * errors
-    pvalues = wald_pvalues(values, errors, df)
+def wald_table(values: Array, errors: Array, level: float, worth: Worth) -> pd.DataFrame:
+    reach = worth.margins(errors, level)
+    pvalues = worth.pvalues(values, errors)
     limits = {"conf_low": values - reach, "conf_high": values + reach}
     return pd.DataFrame({"estimate": values, "std_error": errors, **limits, "pvalue": pvalues})
 

@@ -13,6 +13,7 @@ import pandas as pd
 from mitables.design.design import Design
 from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, check_probability
+from mitables.inference.few_clusters import RegressionLeverage, Worth
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
 from mitables.models.building import Buildable, Scope, Step
@@ -26,7 +27,7 @@ from mitables.models.maximum import Maximum
 from mitables.models.odds import odds_ratios
 from mitables.models.residuals import RESIDUALS, RowFit
 from mitables.models.sample import Sample
-from mitables.models.sampled import coefficient_covariance
+from mitables.models.sampled import coefficient_covariance, leverage
 from mitables.models.submodel import Submodel
 from mitables.results import recorded
 from mitables.summary import counted
@@ -82,7 +83,7 @@ class RegressionFit(Buildable):
 
     @property
     def design_df(self) -> float:
-        """The df of the t limits: a survey's clusters less its strata, or else infinity."""
+        """A survey's clusters less its strata, or else infinity. No t limit has more df."""
         return math.inf if self._sample.survey is None else self._sample.survey.df
 
     @property
@@ -228,7 +229,20 @@ class RegressionFit(Buildable):
         if self._sample.survey is not None and profiled.any():
             raise MitablesError("A survey has no likelihood to profile. Leave out profile=True.")
         errors = np.sqrt(np.diag(self._covariance))
-        return wald_table(values, errors, level, self.design_df)
+        return wald_table(values, errors, level, self._worth(np.eye(values.size)))
+
+    @serial_blas
+    def _worth(self, gradients: Array) -> Worth:
+        """Of the variances of these functions [estimate, coefficient]."""
+        if self._sample.survey is None:
+            return Worth.of_cases()
+        contrasts = gradients[:, ~np.isnan(self._maximum.coefficients)] @ self._maximum.contrasts
+        influences = self._point.factor.solve(contrasts.T)
+        return self._leverage.each(influences)
+
+    @cached_property
+    def _leverage(self) -> RegressionLeverage:
+        return leverage(self._sample, self._point)
 
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:

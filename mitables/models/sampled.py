@@ -4,7 +4,8 @@ from functools import singledispatch
 
 import numpy as np
 
-from mitables.inference.rao_scott import LEAST_EFFECT, RaoScott, where_estimable
+from mitables.inference.few_clusters import RegressionLeverage
+from mitables.inference.rao_scott import RaoScott, has_variance, where_estimable
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.likelihood import Cholesky, Point
 from mitables.models.logit.likelihood import LogitPoint
@@ -34,8 +35,7 @@ def nested_test(
 ) -> RaoScott | None:
     """The fall in deviance over the design effects of what `larger` adds, on the same rows.
 
-    With few clusters, those at the larger fit are too small and those at the smaller too large,
-    so their mean is taken halfway.
+    The effects are those at the larger fit, unless it is at infinity, where it has none.
     """
     assert outer.survey is not None
     used = np.flatnonzero(outer.row_weights)
@@ -47,29 +47,46 @@ def nested_test(
     joint = Maximum.of(both, new.counts, offset, family=type(new), near=larger)
     likelihood = joint.point.likelihood
     is_old = likelihood.owners(likelihood.columns.width) < old.columns.width
-    start = np.zeros(is_old.size)
-    start[is_old] = smaller.point.coefficients
-    null = likelihood.at(np.linalg.solve(joint.contrasts, start))
     deviance = max(smaller.deviance - larger.deviance, 0.0)
-    effects = _design_effects(outer, null, is_old)
     if larger.infinite.any():
-        # Cases that are all alike show none of their variance, but their weights show some.
-        weights = outer.survey.weights[used]
-        wanted = max(_mean(effects), np.mean(weights**2) / np.mean(weights) ** 2)
-    else:
-        at_null, effects = _mean(effects), _design_effects(outer, joint.point, is_old)
-        wanted = (at_null + _mean(effects)) / 2
-    if _mean(effects) > LEAST_EFFECT:
-        effects = effects * wanted / _mean(effects)
-    return RaoScott.of(deviance, df, effects, outer.survey.df)
+        start = np.zeros(is_old.size)
+        start[is_old] = smaller.point.coefficients
+        null = likelihood.at(np.linalg.solve(joint.contrasts, start))
+        return RaoScott.of(deviance, df, _effects_at_null(outer, null, is_old), outer.survey.df)
+    added = _added_directions(joint.point, is_old)
+    effects = _linearised(outer, joint.point, added)
+    if not has_variance(effects):
+        return None
+    return RaoScott.of(deviance, df, effects, leverage(outer, joint.point).joint(added))
 
 
-def _mean(effects: Array) -> float:
-    return float(np.trace(effects)) / max(len(effects), 1)
+@serial_blas
+def leverage(sample: Sample, point: Point) -> RegressionLeverage:
+    survey, weights, of_row = sample.survey, sample.row_weights, sample.patterns.of_row
+    assert survey is not None
+    patterns = np.arange(len(point.fitted))
+    scores = [
+        _case_scores(point, patterns, np.full(patterns.size, each)) * np.sqrt(chances)[:, None]
+        for each, chances in enumerate(point.fitted.T)
+    ]
+    once = survey.by_cell(of_row, weights, patterns.size)
+    twice = survey.by_cell(of_row, weights * survey.case_weights(weights), patterns.size)
+    return RegressionLeverage.of(survey, once, twice, np.array(scores))
 
 
-def _design_effects(sample: Sample, point: Point, is_old: Array) -> Array:
-    """The covariance of the new coefficients' scores, in units of what independent cases give."""
+def _effects_at_null(sample: Sample, null: Point, is_old: Array) -> Array:
+    """Cases that are all alike show none of their variance, but their weights show some."""
+    assert sample.survey is not None
+    effects = _linearised(sample, null, _added_directions(null, is_old))
+    if not has_variance(effects):
+        return effects
+    weights = sample.row_weights
+    least = np.average(sample.survey.case_weights(weights), weights=weights)
+    return effects * max(least * len(effects) / np.trace(effects), 1)
+
+
+def _added_directions(point: Point, is_old: Array) -> Array:
+    """[coefficient, direction]: the new scores given the old, whitened for independent cases."""
     scales = point.likelihood.scales
     information = point.information / np.outer(scales, scales)
     own, cross = information[np.ix_(~is_old, ~is_old)], information[np.ix_(is_old, ~is_old)]
@@ -78,7 +95,7 @@ def _design_effects(sample: Sample, point: Point, is_old: Array) -> Array:
     variances, directions = np.linalg.eigh(own + cross.T @ efficient[is_old])
     usable = variances > LEAST_VARIANCE + ROUNDING * own.max(initial=0)
     whitened = efficient @ directions[:, usable] / np.sqrt(variances[usable])
-    return _linearised(sample, point, whitened / scales[:, None])
+    return whitened / scales[:, None]
 
 
 def _linearised(sample: Sample, point: Point, combinations: Array) -> Array:

@@ -102,7 +102,7 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
 
 def _against_saturated(fit: "PredictiveFit") -> str:
     if (survey := fit._sample.survey) is not None:
-        errors = f"Standard errors are linearised, and limits are from t on {fit.design_df:,} df."
+        errors = "Standard errors are linearised, and limits allow for the number of clusters."
         return errors if survey.design.weights is None else f"These figures are weighted. {errors}"
     if not fit._sample.origin.are_cases:
         return "These figures are weighted."

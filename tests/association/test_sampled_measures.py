@@ -46,13 +46,15 @@ def test_a_fourfold_table_agrees_with_the_logit_and_mi_test(rows):
 
 
 def test_symmetry_is_a_t_test_of_the_clusters_differences(rows):
-    from scipy.stats import ttest_1samp
+    from scipy.stats import t, ttest_1samp
 
     differences = (rows.u.gt(1).astype(int) - rows.x).groupby(rows.psu).sum()
     options = {"survey": mt.Survey(cluster="psu"), "alternative": "greater"}
     tests = mt.association("y ~ x", rows.assign(y=rows.u > 1), **options).tests.set_index("term")
-    wanted = ttest_1samp(differences, 0, alternative="greater").pvalue
-    assert tests.pvalue["symmetry"] == pytest.approx(wanted)
+    wanted, found = ttest_1samp(differences, 0), tests.loc["symmetry"]
+    assert found.statistic == pytest.approx(wanted.statistic**2)
+    assert 0.8 * wanted.df < found.den_df <= wanted.df  # the clusters are a little unequal
+    assert found.pvalue == pytest.approx(t.sf(wanted.statistic, found.den_df))
     assert tests.pvalue["trend"] < 0.01
 
 

@@ -59,7 +59,7 @@ def _farthest(observed: Array, slopes: Array, reach: Array) -> Array:
     return table / total(table)
 
 
-def cramers_v_limits(counts: Array, level: float) -> Limits:
+def cramers_v_limits(counts: Array, level: Array | float) -> Limits:
     n = total(counts)
     rows, columns = formulas.freedom(counts)
     null_mean = rows * columns * n / np.maximum(n - 1, 1)
@@ -74,7 +74,7 @@ def uncertainty_limits(counts: Array, level: float) -> Limits:
     return _noncentral_limits(formulas.uncertainty, counts, level, most, _mean_deviance(counts))
 
 
-def effective_limits(term: str, counts: Array, level: float) -> Limits:
+def effective_limits(term: str, counts: Array, level: Array) -> Limits:
     """For "cramers_v" or "uncertainty", from a survey's counts over their design effect."""
     if term == "cramers_v":
         return cramers_v_limits(counts, level)
@@ -98,7 +98,7 @@ def _mean_deviance(counts: Array) -> Array:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _noncentral_limits(
-    formula: Formula, counts: Array, level: float, most: Array, null_mean: Array
+    formula: Formula, counts: Array, level: Array | float, most: Array, null_mean: Array
 ) -> Limits:
     """For a measure from 0 to 1 that is a χ² statistic, as a share of the `most` that it can be.
 

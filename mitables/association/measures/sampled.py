@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr, stdtr, stdtrit
 
 from mitables.association.measures import formulas
 from mitables.association.measures.catalogue import MEASURES, NOMINAL, Estimates
@@ -14,9 +14,15 @@ from mitables.association.measures.crossing import Crossing
 from mitables.association.measures.formulas import margins, total
 from mitables.association.measures.limits import effective_limits
 from mitables.association.measures.pooled import POOLED
+from mitables.inference.few_clusters import CellLeverage, Worth
 from mitables.inference.independence import independence_test
-from mitables.inference.rao_scott import LEAST_EFFECT, RAO_SCOTT, RaoScott, SampledCells
-from mitables.inference.tails import wald_reach
+from mitables.inference.rao_scott import (
+    LEAST_EFFECT,
+    RAO_SCOTT,
+    RaoScott,
+    SampledCells,
+    has_variance,
+)
 from mitables.kernels.jit import Array
 
 STEP = 1e-5  # of a count, for a central difference: its error and its rounding are both near 1e-10
@@ -64,10 +70,14 @@ class SampledCrossing:
         effect = error[:, None, None] ** 2 / (formulas.variance(counts / n, gradient) / n)
         is_known = (effect > LEAST_EFFECT) & np.isfinite(effect)
         error = np.where(is_known.ravel(), error, np.nan)
+        influences = np.zeros((len(self._covariance), len(counts)))
+        influences[places, np.arange(len(counts))[:, None]] = slopes
+        worth = self._worth(influences, of_means=term in (*POOLED, *NOMINAL))
         if term not in NOMINAL:
-            return self._with_limits(estimate, error, level, measure.is_ratio)
-        t_level = 2 * ndtr(wald_reach(level, self.rows.sampling.df)) - 1
-        low, high = effective_limits(term, counts / np.where(is_known, effect, 1), t_level)
+            return _with_limits(estimate, error, worth, level, measure.is_ratio)
+        t_levels = 2 * ndtr(stdtrit(worth.df, (1 + level) / 2)) - 1
+        effect = np.where(is_known, effect / worth.share[:, None, None], 1)
+        low, high = effective_limits(term, counts / effect, t_levels[:, None, None])
         limits = np.minimum(low, estimate), np.maximum(high, estimate)
         return Estimates(estimate, error, *np.where(is_known.ravel(), limits, np.nan))
 
@@ -81,10 +91,30 @@ class SampledCrossing:
 
         occupied = np.flatnonzero(counts)
         steps = np.diag(STEP * counts.ravel())[occupied]
-        slopes = (value(steps) - value(-steps)) / (2 * steps.sum(axis=1))
-        variance = slopes @ self._covariance[np.ix_(occupied + 1, occupied + 1)] @ slopes
+        slopes = np.zeros(counts.size + 1)
+        slopes[occupied + 1] = (value(steps) - value(-steps)) / (2 * steps.sum(axis=1))
+        error = np.sqrt(np.maximum([slopes @ self._covariance @ slopes], 0))
+        worth = self._worth(slopes[:, None], of_means=False)
         estimate = POOLED[term](counts[None], level).estimate
-        return self._with_limits(estimate, np.sqrt(np.maximum([variance], 0)), level, is_ratio)
+        return _with_limits(estimate, error, worth, level, is_ratio)
+
+    def _worth(self, influences: Array, *, of_means: bool) -> Worth:
+        """From influences [place, estimate]. Each case has the mean square of its row's.
+
+        A measure `of_means` compares the rows' own distributions, and so has fitted each row.
+        """
+        counts = self.crossing.counts.reshape(-1, self.crossing.counts.shape[-1])
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        by_row = np.nan_to_num(influences[1:], posinf=0, neginf=0).reshape(*counts.shape, -1)
+        squared = np.einsum("ry,rye->re", shares, by_row**2)
+        leverage = self._leverage_of_rows
+        return leverage.each_of_means(squared) if of_means else leverage.each_alone(squared)
+
+    @cached_property
+    def _leverage_of_rows(self) -> CellLeverage:
+        strata, height, width = self.crossing.counts.shape
+        rows = replace(self.rows, cells=(self._numbered.cells - 1) // width)
+        return rows.leverage(np.arange(strata * height))
 
     @cached_property
     def _places(self) -> Crossing:
@@ -95,22 +125,15 @@ class SampledCrossing:
     @cached_property
     def _covariance(self) -> Array:
         """Of the weighted counts, by `_places`."""
+        return self._numbered.covariance(np.arange(self.crossing.counts.size + 1))
+
+    @cached_property
+    def _numbered(self) -> SampledCells:
         crossing, triple = self.crossing, self.crossing.triple
         (left, right), codes = triple.pair(), triple.cells.codes
         x, y = crossing.x.places(codes[right]), crossing.y.places(codes[left])
         places = self._places.counts[triple.cells.keys(triple.z), x, y]
-        numbered = replace(self.rows, cells=places[self.rows.cells])
-        return numbered.covariance(np.arange(crossing.counts.size + 1))
-
-    def _with_limits(
-        self, estimate: Array, error: Array, level: float, is_ratio: bool
-    ) -> Estimates:
-        """By t: on the log of a ratio, and on Fisher's z of a measure from −1 to 1."""
-        reach = np.outer([-1, 1], wald_reach(level, self.rows.sampling.df) * error)
-        if is_ratio:
-            return Estimates(estimate, error, *(estimate * np.exp(reach)))
-        limits = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
-        return Estimates(estimate, error, *limits)
+        return replace(self.rows, cells=places[self.rows.cells])
 
     def _trend(self) -> Array:
         """[1, place]: the product of the scores, each centred in its stratum."""
@@ -138,13 +161,29 @@ class SampledCrossing:
         variances = contrasts**2 @ counts
         contrasts = contrasts[variances > 0] / np.sqrt(variances[variances > 0])[:, None]
         sums, effects = contrasts @ counts, contrasts @ self._covariance @ contrasts.T
-        test = RaoScott.of(float(sums @ sums), sums.size, effects, self.rows.sampling.df)
+        test = None
+        if has_variance(effects):
+            nothing_fitted = np.zeros((counts.size, 0))
+            leverage = self._numbered.leverage(np.arange(counts.size))
+            worth = leverage.joint(contrasts.T, nothing_fitted)
+            test = RaoScott.of(float(sums @ sums), sums.size, effects, worth)
         outcome = _outcome(term, sums.size, test)
         has_direction = term == "trend" or self.crossing.is_fourfold
         if test is None or alternative == "two-sided" or not has_direction:
             return outcome
         t = sided(np.copysign(np.sqrt(test.statistic), sums[0]), alternative)
         return outcome._replace(pvalue=float(stdtr(test.den_df, -t)), alternative=alternative)
+
+
+def _with_limits(
+    estimate: Array, error: Array, worth: Worth, level: float, is_ratio: bool
+) -> Estimates:
+    """By t: on the log of a ratio, and on Fisher's z of a measure from −1 to 1."""
+    reach = np.outer([-1, 1], worth.margins(error, level))
+    if is_ratio:
+        return Estimates(estimate, error, *(estimate * np.exp(reach)))
+    limits = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
+    return Estimates(estimate, error, *limits)
 
 
 def _outcome(term: str, df: int, test: RaoScott | None) -> SurveyOutcome:

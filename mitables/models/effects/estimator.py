@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail, wald_pvalues, wald_reach
+from mitables.inference.tails import chi2_log_tail, wald_reach
 from mitables.kernels.jit import Array
 from mitables.models.profile import profile
 from mitables.models.unbounded import one_sided
@@ -66,8 +66,9 @@ class Estimator:
             if math.isinf(low) and math.isinf(high):  # a difference of two infinities
                 return LogRatio()
             return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
-        margin = self._critical * error
-        pvalue = float(wald_pvalues(estimate, error, fit.design_df))
+        worth, errors = fit._worth(gradient[None]), np.array([error])
+        margin = worth.margins(errors, self.level).item()
+        pvalue = worth.pvalues(np.array([estimate]), errors).item()
         return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)
 
     def _errors(self, gradients: Array) -> Array:

@@ -54,12 +54,14 @@ class ProbabilityEstimator(Estimator):
         """The limits are symmetric in the log-odds, which keeps them between 0 and 1."""
         rest = (fitted @ (1 - np.eye(fitted.shape[1]))).ravel()  # with no rounding near 1
         own = fitted.ravel()
-        errors = self._errors(gradients.reshape(-1, self._owners.size))
+        gradients = gradients.reshape(-1, self._owners.size)
+        errors = self._errors(gradients)
+        worth = self.fit._worth(gradients)
         errors = np.where(np.isnan(own), np.nan, errors)
         is_certain = own * rest == 0
         with np.errstate(divide="ignore", invalid="ignore"):
             log_odds = np.log(own) - np.log(rest)
-            margins = self._critical * errors / (own * rest)
+            margins = worth.margins(errors, self.level) / (own * rest)
             low = np.where(is_certain, 0, expit(log_odds - margins))
             high = np.where(is_certain, 1, expit(log_odds + margins))
         columns = {"probability": own, "std_error": errors, "conf_low": low, "conf_high": high}

@@ -10,6 +10,7 @@ import numpy as np
 from mitables.design.aliasing import independent_columns
 from mitables.design.design import Design
 from mitables.errors import DataError
+from mitables.inference.few_clusters import Worth
 from mitables.inference.rao_scott import where_estimable
 from mitables.kernels.jit import Array, spans
 from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
@@ -110,10 +111,29 @@ class Coefficients:
             return root
         if self.problem.survey is None:
             return np.full(root.shape, np.nan)
+        face, whitened = self._whitened
+        return root @ (whitened.T @ self.problem.survey.covariance(face) @ whitened)
+
+    @property
+    def worth(self) -> Worth:
+        """Of each coefficient's variance."""
+        basis, inverse, _, _ = self._solution
+        root = np.zeros((self.count, basis.size))
+        root[basis] = inverse
+        return self._worth(root)
+
+    def _worth(self, root: Array) -> Worth:
+        if self.problem.survey is None:
+            return Worth.of_cases()
+        face, whitened = self._whitened
+        return self.problem.survey.leverage(face).each(whitened @ root.T, whitened)
+
+    @cached_property
+    def _whitened(self) -> tuple[Array, Array]:
+        """The cells of the facial set, and their rows of the design on the whitened basis."""
         basis, inverse, _, _ = self._solution
         face = np.flatnonzero(self.problem.estimate.face)
-        whitened = self._columns.matrix(face)[:, basis] @ inverse
-        return root @ (whitened.T @ self.problem.survey.covariance(face) @ whitened)
+        return face, self._columns.matrix(face)[:, basis] @ inverse
 
     @cached_property
     def leverage(self) -> Array:
@@ -126,10 +146,10 @@ class Coefficients:
                 leverage[rows] = fit.fitted[rows] * ((design[:, basis] @ inverse) ** 2).sum(axis=1)
         return np.minimum(leverage, 1)
 
-    def combinations(self, cells: Array, weights: Array) -> tuple[Array, Array]:
-        """For each row of `cells`, a weighted sum of their log rates, and its standard error.
+    def combinations(self, cells: Array, weights: Array) -> tuple[Array, Array, Worth]:
+        """For each row of `cells`, a weighted sum of their log rates, with its error and `Worth`.
 
-        A sum may be estimable though its coefficients are not. If it is not, both are NaN.
+        A sum may be estimable though its coefficients are not. If it is not, it is NaN.
         """
         basis, inverse, values, _ = self._solution
         sums = np.zeros((len(cells), len(self.names)))
@@ -143,4 +163,4 @@ class Coefficients:
             estimates[gaps > 1e-7 * np.abs(sums).max(axis=1)] = np.nan
         root = sums[:, basis] @ inverse
         errors = np.sqrt(np.maximum((self._weighted(root) * root).sum(axis=1), 0))
-        return estimates, np.where(np.isnan(estimates), np.nan, errors)
+        return estimates, np.where(np.isnan(estimates), np.nan, errors), self._worth(root)

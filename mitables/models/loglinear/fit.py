@@ -203,7 +203,7 @@ class LoglinearFit(Buildable):
         check_probability("level", level)
         found = self._coefficients(coding)
         errors = np.sqrt(found.covariance.diagonal())
-        table = wald_table(found.estimates, errors, level, self.design_df)
+        table = wald_table(found.estimates, errors, level, found.worth)
         table.insert(0, "term", found.names)
         return table
 
@@ -236,7 +236,7 @@ class LoglinearFit(Buildable):
         >>> fit.odds_ratios("Admit", "Gender")["odds_ratio"].round(3).tolist()
         [0.905]
         """
-        return ratios.fitted_odds_ratios(self._treatment, a, b, level, self.design_df)
+        return ratios.fitted_odds_ratios(self._treatment, a, b, level)
 
     @recorded
     def rate_ratios(self, level: float = 0.95) -> Effects:

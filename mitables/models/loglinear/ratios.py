@@ -19,9 +19,7 @@ from mitables.tables.odds import Neighbours, error_note
 CROSS_PRODUCT = np.array([1.0, -1.0, -1.0, 1.0])
 
 
-def fitted_odds_ratios(
-    found: Coefficients, a: Hashable, b: Hashable, level: float, df: float
-) -> Effects:
+def fitted_odds_ratios(found: Coefficients, a: Hashable, b: Hashable, level: float) -> Effects:
     check_probability("level", level)
     problem = found.problem
     cells = problem.cells
@@ -34,10 +32,10 @@ def fitted_odds_ratios(
     local.check_size(math.prod(sizes))
 
     corners = _corners(problem, local, modifiers, others)
-    logs, errors = found.combinations(corners, CROSS_PRODUCT)
+    logs, errors, worth = found.combinations(corners, CROSS_PRODUCT)
     impossible = ~problem.allowed[corners].all(axis=1)
     logs[impossible] = errors[impossible] = np.nan
-    figures = wald_table(logs, errors, level, df).rename(columns={"estimate": "odds_ratio"})
+    figures = wald_table(logs, errors, level, worth).rename(columns={"estimate": "odds_ratio"})
     with np.errstate(over="ignore"):
         figures[["odds_ratio", *LIMITS]] = np.exp(figures[["odds_ratio", *LIMITS]])
 

@@ -1,0 +1,222 @@
+"""What a linearised variance is worth when a few clusters carry most of an estimate.
+
+A fit leans towards each cluster, so the variance is too small. It is also noisier than the
+design's df say. Both are worked out as Bell and McCaffrey do, for independent cases with the
+survey's weights. The variance itself stays as it is, and limits and tests allow for them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mitables.data.survey import Sampling, Totals
+from mitables.kernels.jit import Array, spans
+
+LEAST_SHARE = 1e-6  # of a variance; less is the rounding of none
+BATCH_VALUES = 1 << 20
+# An estimate's df cost a pass over the cases. For more estimates, they are a mean of their parts'.
+MOST_PASSES = 500
+
+
+class Worth(NamedTuple):
+    """Of some variances: the `share` of the truth that each has on average, and its `df`."""
+
+    share: Array
+    df: Array
+
+    @classmethod
+    def of_cases(cls) -> "Worth":
+        """For any number of variances that are known."""
+        return cls(np.array(1.0), np.array(np.inf))
+
+    @classmethod
+    def of(cls, share: Array, df: Array, most_df: float) -> "Worth":
+        """From the df with nothing fitted. The fit costs them the same share."""
+        share = np.maximum(share, LEAST_SHARE)
+        return cls(share, np.clip(df * np.minimum(share, 1), 1, most_df))
+
+    def margins(self, errors: Array, level: float) -> Array:
+        """How far each interval reaches to either side."""
+        reach = special.stdtrit(self.df, (1 + level) / 2) / np.sqrt(self.share)
+        return np.where(errors == 0, 0, reach * errors)
+
+    def pvalues(self, estimates: Array, errors: Array) -> Array:
+        """Two-sided. An estimate with no error was fixed by the model, and has none."""
+        ratios = estimates * np.sqrt(self.share) / np.where(errors > 0, errors, np.nan)
+        return 2 * special.stdtr(self.df, -np.abs(ratios))
+
+
+class JointWorth(NamedTuple):
+    """Of the covariance of several scores."""
+
+    share: float  # of its trace
+    df: float  # of its trace, for each score
+    shape_df: float  # of the spread of its eigenvalues
+
+    @classmethod
+    def of(cls, share: float, df: float, shape_df: float, most_df: float) -> "JointWorth":
+        found = Worth.of(np.array(share), np.array([df, shape_df]), most_df)
+        return cls(float(found.share), *found.df.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionLeverage:
+    """Its methods take `influences` [coefficient, estimate], which turn the score into errors."""
+
+    sampling: Sampling
+    weights: Totals  # summed, [cluster, pattern]
+    squares: Totals  # the same, of the squared weights
+    scores: Array  # [class, pattern, axis], each times the root of its probability
+    to_axes: Array  # on these the information is the identity, and the score's variance diagonal
+    variances: Array  # that diagonal
+
+    @classmethod
+    def of(
+        cls, sampling: Sampling, weights: Totals, squares: Totals, scores: Array
+    ) -> "RegressionLeverage":
+        """The `scores` are by coefficient."""
+
+        def gram(values: Array, amounts: Totals) -> Array:
+            rooted = (values * np.sqrt(amounts.sum(axis=0))[:, None]).reshape(-1, values.shape[2])
+            return rooted.T @ rooted
+
+        information = gram(scores, weights)
+        scales = np.sqrt(np.maximum(np.diag(information), np.finfo(float).tiny))
+        sizes, axes = np.linalg.eigh(information / np.outer(scales, scales))
+        held = sizes > np.finfo(float).eps * sizes.size
+        whitening = axes[:, held] / np.sqrt(sizes[held]) / scales[:, None]
+        variances, turn = np.linalg.eigh(whitening.T @ gram(scores, squares) @ whitening)
+        from_axes = whitening @ turn
+        to_axes = from_axes.T @ information
+        return cls(sampling, weights, squares, scores @ from_axes, to_axes, variances)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def each(self, influences: Array) -> Worth:
+        directions = self.to_axes @ influences
+        variances = self.variances @ directions**2
+        if variances.size <= max(MOST_PASSES, self.variances.size):
+            df = variances**2 / self._spreads(directions)
+        else:
+            axes, spreads = self._principal_axes
+            parts = (axes.T @ directions) ** 2
+            df = parts.sum(axis=0) / (spreads @ parts)
+        lost = (self._whole_shortfall @ directions * directions).sum(axis=0)
+        return Worth.of(1 - lost / variances, df, self.sampling.df)
+
+    def joint(self, influences: Array) -> JointWorth:
+        directions = self.to_axes @ influences
+        values = self.scores @ directions
+        variance = float((self.variances @ directions**2).sum())
+        share = 1 - np.trace(self._shortfall(directions)) / variance
+        spread = sum(
+            self.sampling.spread(self.squares @ _products(values[..., k], values)).sum()
+            for k in range(values.shape[2])
+        )
+        of_trace = self.sampling.spread(self.squares @ (values**2).sum(axis=(0, 2))[:, None]).item()
+        df = variance**2 / spread / values.shape[2]
+        return JointWorth.of(share, df, variance**2 / of_trace, self.sampling.df)
+
+    def _spreads(self, directions: Array) -> Array:
+        spreads = np.empty(directions.shape[1])
+        for span in spans(spreads.size, max(BATCH_VALUES // self.scores.shape[1], 1)):
+            variances = ((self.scores @ directions[:, span]) ** 2).sum(axis=0)
+            spreads[span] = self.sampling.spread(self.squares @ variances)
+        return spreads
+
+    def _shortfall(self, directions: Array) -> Array:
+        """The true covariance in these directions, less the mean of the linearised one."""
+        values = self.scores @ directions
+        shortfall = np.zeros((values.shape[2],) * 2)
+        for axis, variance in enumerate(self.variances):
+            products = _products(self.scores[..., axis], values)
+            pulls = self.weights @ products
+            own = 2 * (self.squares @ products) - variance * pulls
+            shortfall += own.T @ self.sampling.centred(pulls)
+        return (shortfall + shortfall.T) / 2
+
+    @cached_property
+    def _whole_shortfall(self) -> Array:
+        return self._shortfall(np.eye(self.variances.size))
+
+    @cached_property
+    def _principal_axes(self) -> tuple[Array, Array]:
+        """They part what few clusters tell from what many do. With them, one over each one's df."""
+        axes = np.linalg.eigh(self._whole_shortfall)[1]
+        return axes, self._spreads(axes) / (self.variances @ axes**2) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class CellLeverage:
+    """For a table. Its methods take `influences` [cell, estimate], which turn counts into errors.
+
+    A model's `basis` [cell, axis] is orthonormal in its fitted counts. Only pairs of cases count
+    here, since the design effect of single cases is 1 however sparse the table.
+    """
+
+    sampling: Sampling
+    weights: Totals  # summed, [cluster, cell]
+    squares: Totals  # the same, of the squared weights
+    fourths: Array  # the sum of their fourth powers in each cell
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def each(self, influences: Array, basis: Array) -> Worth:
+        squared = influences**2
+        return self._each(squared, self._shortfalls(influences, basis) / (self._counts @ squared))
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def each_alone(self, squared: Array) -> Worth:
+        """Of estimates that fit nothing but themselves, from their squared influences."""
+        pulls = (self._shared_covariance @ squared * squared).sum(axis=0)
+        return self._each(squared, pulls / (self._counts @ squared) ** 2)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def each_of_means(self, squared: Array) -> Worth:
+        """Of contrasts of the cells' means of something else, as a regression on them has it."""
+        own = self.squares.sum(axis=0)
+        beyond = self.squares - self.weights * np.nan_to_num(own / self._counts)
+        pulls = np.diag(self.sampling.covariance(self.squares) - self.sampling.covariance(beyond))
+        variances = own @ squared
+        shares = 1 - np.where(own > 0, pulls / own, 0) @ squared / variances
+        df = variances**2 / self.sampling.spread(self.squares @ squared)
+        return Worth.of(shares, df, self.sampling.df)
+
+    def _each(self, squared: Array, lost: Array) -> Worth:
+        variances = self.squares.sum(axis=0) @ squared
+        spreads = self.sampling.spread(self.squares @ squared) - self.fourths @ squared**2
+        df = variances**2 / np.maximum(spreads, 0)
+        return Worth.of(np.minimum(1 - lost, 1), df, self.sampling.df)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def joint(self, influences: Array, basis: Array | None) -> JointWorth:
+        """With no `basis`, the model is the saturated one."""
+        kernel = influences @ influences.T
+        squared = np.diag(kernel)
+        variance = self.squares.sum(axis=0) @ squared
+        pairs = self.sampling.joint_spread(self.squares) - np.diag(self.fourths)
+        share = 1 - self._shortfalls(influences, basis).sum() / (self._counts @ squared)
+        spreads = np.maximum([(pairs * kernel**2).sum(), squared @ pairs @ squared], 0)
+        df, shape_df = variance**2 / spreads
+        return JointWorth.of(min(share, 1), df / influences.shape[1], shape_df, self.sampling.df)
+
+    def _shortfalls(self, influences: Array, basis: Array | None) -> Array:
+        pulls = self._shared_covariance
+        if basis is None:
+            return np.diag(pulls) / np.where(self._counts > 0, self._counts, np.inf) @ influences**2
+        return ((pulls * (basis @ basis.T)) @ influences * influences).sum(axis=0)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return self.weights.sum(axis=0)
+
+    @cached_property
+    def _shared_covariance(self) -> Array:
+        """Of the counts, beyond that of independent cases."""
+        return self.sampling.covariance(self.weights) - np.diag(self.squares.sum(axis=0))
+
+
+def _products(one: Array, several: Array) -> Array:
+    """[pattern, direction]: one case's information between a direction and several."""
+    return np.einsum("kp,kpd->pd", one, several)
