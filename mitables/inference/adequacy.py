@@ -34,6 +34,11 @@ class ExpectedCounts(NamedTuple):
         positive = np.maximum(counts[counts > 0], 1e-100)  # so that no reciprocal overflows
         return cls(positive.size, positive.min(initial=np.inf), (1 / positive).sum())
 
+    @classmethod
+    def of_bias(cls, bias: float, df: int) -> "ExpectedCounts":
+        """Counts that would move the mean of a deviance on `df` by so much, either way."""
+        return cls(df, math.inf, 6 * abs(bias))
+
     def bias(self, df: int) -> float:
         """Roughly what these counts add to the mean of a deviance on `df`."""
         share = min(COUNTS_PER_DF * df / max(self.size, 1), 1)

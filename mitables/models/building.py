@@ -12,7 +12,8 @@ import pandas as pd
 from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
-from mitables.models.changes import Changes, Compared
+from mitables.inference.tails import chi2_log_tail
+from mitables.models.changes import SCORE, TOO_SPARSE, Changes, Compared
 from mitables.results import Result, recorded
 from mitables.simulated import with_errors
 
@@ -26,9 +27,23 @@ class ModelTest(NamedTuple):
     method: str
 
     @classmethod
+    def without_pvalue(cls, deviance: float, df: int, reason: str = "untestable") -> "ModelTest":
+        return cls(deviance, df, math.nan, reason)
+
+    @classmethod
+    def by_chi2(cls, deviance: float, df: int) -> "ModelTest":
+        return cls(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
+
+    @classmethod
+    def by_score(cls, deviance: float, df: int, log_pvalue: float | None) -> "ModelTest":
+        if log_pvalue is None:
+            return cls.without_pvalue(deviance, df, TOO_SPARSE)
+        return cls(deviance, df, math.exp(log_pvalue), SCORE)
+
+    @classmethod
     def of_survey(cls, deviance: float, df: int, test: RaoScott | None) -> "ModelTest":
         if test is None:
-            return cls(deviance, df, 1.0, "untestable")
+            return cls.without_pvalue(deviance, df)
         return cls(deviance, df, math.exp(test.log_pvalue), RAO_SCOTT)
 
 
@@ -112,7 +127,7 @@ class Candidate(ABC, Generic[T]):
 
     @abstractmethod
     def test(self, larger: Self, quick: bool = False) -> ModelTest:
-        """The likelihood-ratio test. If `quick`, its p-value is of no interest."""
+        """The fall in deviance, and its test. If `quick`, its p-value is of no interest."""
 
 
 class Buildable(Result, ABC):
@@ -235,9 +250,10 @@ def _search(
                 return Gain(math.inf, model.droppable().index(term))
             return Gain(fall)
         test = _test(model, other, term)
+        pvalue = 1.0 if math.isnan(test.pvalue) else test.pvalue  # no test is no evidence
         if term in model:  # deletions come before entries
-            return Gain(2.0 * (test.pvalue > alpha), test.pvalue, -test.deviance)
-        return Gain(1.0 * (test.pvalue <= alpha), -test.pvalue, test.deviance / max(test.df, 1))
+            return Gain(2.0 * (pvalue > alpha), pvalue, -test.deviance)
+        return Gain(1.0 * (pvalue <= alpha), -pvalue, test.deviance / max(test.df, 1))
 
     seen = {model.key}
     steps: list[Step] = []

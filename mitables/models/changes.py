@@ -1,6 +1,6 @@
 """A table of tests between models, which says what was compared."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -27,6 +27,21 @@ _TITLES = {
     "add": "Adding each term to",
     "sequence": "Analysis of deviance, from",
 }
+SCORE = "score"
+TOO_SPARSE = "too sparse"
+_METHODS = {
+    SCORE: 'A "score" p-value is from a score test that allows for few cases, since the deviance '
+    "would not follow χ².",
+    TOO_SPARSE: 'What is "too sparse" has no p-value: it has so few cases for the coefficients '
+    "that no test would hold its level. Merge levels, or drop other terms.",
+    "untestable": 'What is "untestable" has no p-value: the other terms leave it nothing to fit.',
+}
+
+
+def method_notes(methods: Iterable[str | None]) -> list[str]:
+    """What a reader must know of these methods of tests."""
+    used = set(methods)
+    return [note for method, note in _METHODS.items() if method in used]
 
 
 class Changes(Captioned[Compared]):
@@ -56,6 +71,8 @@ class Changes(Captioned[Compared]):
         compared = self._caption
         tests = "Rao–Scott tests" if compared.origin.is_survey else "Likelihood-ratio tests"
         table = self.tidy()
+        if (table["method"] == SCORE).any():
+            tests = "Tests"
         if compared.action == "sequence":
             tests += ", of each model against the one before"
             table = table.rename(columns={"term": "model"})
@@ -64,4 +81,5 @@ class Changes(Captioned[Compared]):
             f"Data: {compared.origin.describe(compared.n)}.",
             Grid.of(table, tests) if len(table) else f"There is no term to {compared.action}.",
             _COLUMNS if len(table) else None,
+            *method_notes(table["method"]),
         )

@@ -6,9 +6,10 @@ import numpy as np
 
 from mitables.design.aliasing import independent_columns
 from mitables.errors import MitablesError, listing
+from mitables.kernels.jit import Array
 from mitables.models.conditional.sample import MatchedSample
 from mitables.models.editing import RightSide
-from mitables.models.maximum import Family
+from mitables.models.maximum import Family, Maximum
 from mitables.models.sample import Sample
 from mitables.summary import counted
 from mitables.tables.cells import number_rows
@@ -57,6 +58,21 @@ def is_nested(smaller: Sample, deviance: float, larger: Sample, family: Family) 
             "and a lazy frame has no rows to match. Collect it, or compare their aic or bic."
         )
     raise MitablesError(f"The models are not on the same rows. {_remedy(smaller, larger)}")
+
+
+def on_patterns_of(
+    larger: Sample, smaller: Sample, fit: Maximum, family: Family
+) -> tuple[Maximum, Array | slice]:
+    """The fit of a nested sample, and its pattern for each of the larger's."""
+    if smaller is larger:
+        return fit, slice(None)
+    if not _are_aligned(smaller, larger):
+        design = larger.design.with_terms(larger.places(RightSide.of(smaller.design)))
+        return larger.maximum(design, family), slice(None)
+    used = np.flatnonzero(larger.row_weights)
+    within = np.empty(len(larger.patterns.counts), np.int64)
+    within[larger.patterns.of_row[used]] = smaller.patterns.of_row[used]
+    return fit, within
 
 
 def _remedy(first: Sample, other: Sample) -> str:

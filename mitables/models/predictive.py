@@ -21,6 +21,7 @@ from mitables.models.effects.cases import Columns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit, cooks_distances
+from mitables.models.sparse.groups import GroupedFit, grouped_fit
 from mitables.results import recorded
 
 PREDICTED_ROWS = 1 << 16
@@ -42,16 +43,11 @@ class PredictiveFit(RegressionFit):
 
     @property
     def grouped_pvalue(self) -> float | None:
-        """The χ² p-value of `grouped_deviance`, or None where the table is too sparse for it.
+        """Of the fit against the saturated table: by χ², or if that is sparse by a score test.
 
-        It is None for weights too, which are not cases.
+        It is None where few cases share their values, and for weights, which are not cases.
         """
-        point = self._maximum.point
-        expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
-        df = self.grouped_df
-        if not (self._sample.origin.are_cases and chi2_is_accurate(expected, df)):
-            return None
-        return math.exp(chi2_log_tail(self.grouped_deviance, df))
+        return None if self._by_patterns is None else self._by_patterns.pvalue
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -151,6 +147,31 @@ class PredictiveFit(RegressionFit):
     @abstractmethod
     def _case_leverages(self) -> Array:
         """Of one case of each pattern."""
+
+    @cached_property
+    def _by_patterns(self) -> GroupedFit | None:
+        if not self._sample.origin.are_cases:
+            return None
+        point = self._maximum.point
+        expected = ExpectedCounts.of(point.fitted * point.likelihood.trials[:, None])
+        df = self.grouped_df
+        if not chi2_is_accurate(expected, df):
+            return grouped_fit(point.likelihood.counts, self._scores)
+        deviance = self.grouped_deviance
+        return GroupedFit(math.exp(chi2_log_tail(deviance, df)), deviance / max(df, 1), "chi2")
+
+    @property
+    def _by_rows(self) -> GroupedFit | None:
+        """The fit to the rows of a `cbind()`, if some share a pattern."""
+        sample = self._sample
+        if sample.copies == 1 or sample.is_lazy or not sample.origin.are_cases:
+            return None
+        counts = sample.row_counts
+        used = counts.any(axis=1)
+        if used.sum() == len(sample.patterns.counts):
+            return None
+        patterns = sample.patterns.of_row[:: sample.copies]
+        return grouped_fit(counts[used], self._scores, patterns[used])
 
     @property
     def _leverages(self) -> Array:

@@ -16,18 +16,20 @@ from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.few_clusters import RegressionLeverage, Worth
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
-from mitables.models.building import Buildable, Scope, Step
+from mitables.models.building import Buildable, ModelTest, Scope, Step
 from mitables.models.call import Call
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
 from mitables.models.effects.cases import Columns
 from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
-from mitables.models.maximum import Maximum
+from mitables.models.maximum import Family, Maximum
 from mitables.models.odds import odds_ratios
 from mitables.models.residuals import RESIDUALS, RowFit
 from mitables.models.sample import Sample
 from mitables.models.sampled import coefficient_covariance, leverage
+from mitables.models.sparse.cases import CaseScores
+from mitables.models.sparse.wald import widened_table, widening
 from mitables.models.submodel import Submodel
 from mitables.results import recorded
 from mitables.summary import counted
@@ -225,7 +227,8 @@ class RegressionFit(Buildable):
     def _coefficient_table(self, values: Array, level: float, profiled: Array) -> pd.DataFrame:
         """Only cases have a likelihood to profile."""
         if self._sample.origin.are_cases:
-            return coefficient_table(self._maximum, self._point, level, profiled)
+            table = coefficient_table(self._maximum, self._point, level, profiled)
+            return widened_table(table, self._coefficient_widening, level, profiled)
         if self._sample.survey is not None and profiled.any():
             raise MitablesError("A survey has no likelihood to profile. Leave out profile=True.")
         errors = np.sqrt(np.diag(self._covariance))
@@ -243,6 +246,16 @@ class RegressionFit(Buildable):
     @cached_property
     def _leverage(self) -> RegressionLeverage:
         return leverage(self._sample, self._point)
+
+    def _widening(self, contrasts: Array) -> Array:
+        """The factor on each contrast's standard error, in its Wald interval and test."""
+        if self._is_penalised or not self._sample.origin.are_cases:
+            return np.ones(len(contrasts))
+        return widening(self._scores, contrasts)
+
+    @cached_property
+    def _coefficient_widening(self) -> Array:
+        return self._maximum.spread(self._widening(self._maximum.contrasts), fill=1.0)
 
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
@@ -267,14 +280,18 @@ class RegressionFit(Buildable):
     @serial_blas
     def _term_tests(self) -> pd.DataFrame:
         tests = self._submodel().term_tests().items()
-        rows = []
-        for term, test in tests:
-            pvalue = math.nan if test.method == "untestable" else test.pvalue
-            rows.append((self._design.label(term), test.deviance, test.df, pvalue))
-        return pd.DataFrame(rows, columns=["term", "deviance", "df", "pvalue"])
+        rows = [(self._design.label(term), *test) for term, test in tests]
+        return pd.DataFrame(rows, columns=["term", *ModelTest._fields])
+
+    @cached_property
+    def _scores(self) -> CaseScores:
+        return CaseScores.at(self._maximum.point)
+
+    def _family_on(self, sample: Sample) -> Family:
+        return self._family
 
     def _submodel(self) -> Submodel:
-        return Submodel(self._sample, self._family, self._design, self._maximum)
+        return Submodel(self._sample, self._family, self._design, self._maximum, self._scores)
 
     def _candidate(self, scope: Scope) -> Submodel:
         sample, present = self._sample, RightSide.of(self._design)
@@ -284,7 +301,9 @@ class RegressionFit(Buildable):
         model = self._submodel()
         if (wider := revision.widened(self._call, sample, upper)) is not sample:
             design = wider.design.with_terms(wider.places(present))
-            model = Submodel(wider, self._family, design, wider.maximum(design, self._family))
+            family = self._family_on(wider)
+            maximum = wider.maximum(design, family)
+            model = Submodel(wider, family, design, maximum, CaseScores.at(maximum.point))
         model = replace(model, kept=wider.places(lower))
         if scope.upper is None and scope.direction == "forward":
             return model

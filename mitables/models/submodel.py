@@ -10,13 +10,14 @@ from mitables.data.source import Origin
 from mitables.design.design import Design, Places
 from mitables.formula.expressions import columns_in
 from mitables.inference.independence import WITHHELD
-from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.building import Candidate, Figures, ModelTest
 from mitables.models.maximum import Family, Maximum
-from mitables.models.nesting import is_nested
+from mitables.models.nesting import is_nested, on_patterns_of
 from mitables.models.sample import Sample
 from mitables.models.sampled import nested_test
+from mitables.models.sparse.cases import CaseScores
+from mitables.models.sparse.nested import change_of_cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Submodel(Candidate[Places]):
     family: Family
     design: Design
     maximum: Maximum
+    scores: CaseScores  # at the maximum
     kept: Sequence[Places] = ()  # the terms that may not go
     offered: Sequence[Places] | None = None  # those that may enter; or else any interaction
 
@@ -82,22 +84,25 @@ class Submodel(Candidate[Places]):
             family=self.family,
             near=self.maximum,
         )
-        return replace(self, design=design, maximum=maximum)
+        return replace(self, design=design, maximum=maximum, scores=CaseScores.at(maximum.point))
 
     def is_within(self, other: Self) -> bool:
-        return is_nested(self.sample, self.maximum.deviance, other.sample, self.family)
+        return is_nested(self.sample, self.maximum.deviance, other.sample, other.family)
 
     def test(self, larger: Self, quick: bool = False) -> ModelTest:
         df = larger.maximum.rank - self.maximum.rank
         deviance = max(self.maximum.deviance - larger.maximum.deviance, 0.0) if df else 0.0
         if not self.origin.allows_tests:
-            return ModelTest(deviance, df, math.nan, WITHHELD)
+            return ModelTest.without_pvalue(deviance, df, WITHHELD)
         if not df:
-            return ModelTest(0.0, 0, 1.0, "untestable")
+            return ModelTest.without_pvalue(0.0, 0)
         if self.sample.survey is not None:
             found = nested_test(self.sample, self.maximum, larger.sample, larger.maximum, df)
             return ModelTest.of_survey(deviance, df, found)
-        return ModelTest(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
+        if quick:
+            return ModelTest.by_chi2(deviance, df)
+        smaller, within = on_patterns_of(larger.sample, self.sample, self.maximum, larger.family)
+        return change_of_cases(smaller.point, larger.scores, within, deviance, df)
 
     def term_tests(self) -> dict[Places, ModelTest]:
         """Each term's test, given the terms that do not contain it."""

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mitables.models.changes import method_notes
+from mitables.models.misfit import LEVEL, against_saturated, lack_of_fit
 from mitables.models.odds import baselines_in_words, curved_terms, odds_ratios
-from mitables.summary import MOST_ROWS, Grid, Summary, in_words, p_equals
+from mitables.summary import MOST_ROWS, Grid, Summary, in_words
 
 if TYPE_CHECKING:
     from mitables.models.predictive import PredictiveFit
     from mitables.models.regression import RegressionFit
 
-LEVEL = 0.05
 MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be read
 
 
@@ -27,7 +28,6 @@ def summarise(
         confusion = confusion.astype(np.int64)
     confusion = confusion.reset_index().astype({"observed": str})
     origin = fit._sample.origin
-    tests = "Rao–Scott tests" if origin.is_survey else "Likelihood-ratio tests"
     aic = f"AIC {fit.aic:,.2f}, " if origin.are_cases else ""
     return Summary.of(
         f"{title}: {fit.formula}",
@@ -36,10 +36,10 @@ def summarise(
         "\n".join([*notes, *aliased]),
         *coefficient_blocks(fit),
         extra,
-        Grid.of(fit.term_tests(), tests) if fit.terms else None,
+        *term_blocks(fit),
         Grid.of(confusion, "Training cases") if has_room else None,
         f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), {aic}"
-        f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_against_saturated(fit)}",
+        f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_last_line(fit)}",
         Grid.of(fit.steps, "Steps") if fit._steps else None,
         "The same data chose the terms, so the p-values, intervals, accuracy and AUC are "
         "optimistic."
@@ -58,14 +58,16 @@ def separation_in_words(separation: Mapping[str, float]) -> list[str]:
     ]
 
 
-def lack_of_fit(fit: "PredictiveFit") -> str | None:
-    pvalue = fit.grouped_pvalue if fit.grouped_df else None
-    if pvalue is None or pvalue >= LEVEL:
-        return None
-    return (
-        f"The model does not fit the table of its variables ({p_equals(pvalue)}), so its "
-        "estimates and intervals may mislead. It may lack an interaction or a curve: see add1()."
-    )
+def term_blocks(fit: "RegressionFit") -> list[Grid | str]:
+    """The tests of the terms, and the reasons for any that is not by χ²."""
+    if not fit.terms:
+        return []
+    tests = fit.term_tests()
+    title = "Rao–Scott tests" if fit._sample.origin.is_survey else "Likelihood-ratio tests"
+    notes = method_notes(tests["method"])
+    if notes:
+        return [Grid.of(tests, "Tests of terms"), *notes]
+    return [Grid.of(tests.drop(columns="method"), title)]
 
 
 def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
@@ -92,6 +94,11 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
             f"An odds ratio is for a rise of one unit, which is more than the whole range of "
             f"{in_words(narrow)}. For a rise of one standard deviation, use scale()."
         )
+    if (widest := fit._coefficient_widening.max()) > 1:
+        notes.append(
+            "The model has many coefficients for its cases, so the intervals and p-values take "
+            f"the standard errors as up to {widest - 1:.0%} larger."
+        )
     if any(len(term) > 1 for term in design.terms):
         notes.append(
             "A term within an interaction has its odds ratio where the other variables are at "
@@ -100,17 +107,10 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
     return [Grid.of(shown, "Coefficients, and odds ratios with 95% intervals"), "\n".join(notes)]
 
 
-def _against_saturated(fit: "PredictiveFit") -> str:
+def _last_line(fit: "PredictiveFit") -> str:
     if (survey := fit._sample.survey) is not None:
         errors = "Standard errors are linearised, and limits allow for the number of clusters."
         return errors if survey.design.weights is None else f"These figures are weighted. {errors}"
     if not fit._sample.origin.are_cases:
         return "These figures are weighted."
-    if not fit.grouped_df:
-        return "The model is saturated: it fits the table of its variables exactly."
-    pvalue = fit.grouped_pvalue
-    verdict = "too sparse for a p-value" if pvalue is None else p_equals(pvalue)
-    return (
-        f"Against the saturated table: G² = {fit.grouped_deviance:,.2f} on "
-        f"{fit.grouped_df:,} df, {verdict}."
-    )
+    return against_saturated(fit)

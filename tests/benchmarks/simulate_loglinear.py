@@ -1,6 +1,6 @@
-"""Error rates and power of the two-step test and of loglinear tests, by simulation.
+"""The power of Int beside the best that G² could do, and the sample sizes of `mi_power`.
 
-python -m tests.benchmarks.simulate_loglinear levels --runs 1000
+python -m tests.benchmarks.simulate_loglinear power --runs 300
 """
 
 import argparse
@@ -50,12 +50,6 @@ def rate(tests):
     return f"{np.mean([test.pvalue <= 0.05 for test in tests]):.1%}"
 
 
-def levels(rng, design, runs):
-    _, interaction, partial = zip(*splits(rng, design, runs), strict=True)
-    strong = [parts[1] for parts in splits(rng, design, runs, common=3.0)]
-    return f"Par {rate(partial)} | Int {rate(interaction)} | Int, odds ratio 20 {rate(strong)}"
-
-
 def power(rng, design, runs):
     """Int beside G² at its simulated critical value, which knows the true null table."""
     n, strata, x, y = THREE_WAY[design]
@@ -69,36 +63,6 @@ def power(rng, design, runs):
     tests = [parts[1] for parts in splits(rng, design, runs, common=1.0, interaction=size)]
     oracle = np.mean([test.deviance for test in tests] > np.quantile(deviances, 0.95))
     return f"Int {rate(tests)} | G² at its critical value {oracle:.1%}"
-
-
-# The shape, the cases and a true model.
-FITS = {
-    "all two-way, 2⁵, 60 cases": ((2,) * 5, 60, "~ .^2"),
-    "all two-way, 3⁴, 60 cases": ((3,) * 4, 60, "~ .^2"),
-    "all two-way, 2⁸, 150 cases": ((2,) * 8, 150, "~ .^2"),
-    "a four-cycle, 4⁴, 300 cases": ((4,) * 4, 300, "~ x1*x2 + x2*x3 + x3*x4 + x4*x1"),
-    "a chain, 4⁴, 100 cases": ((4,) * 4, 100, "~ x1*x2 + x2*x3 + x3*x4"),
-    "quasi-symmetry, 8², 150 cases": ((8, 8), 150, "~ x1 + x2 + symm(x1, x2)"),
-    "symmetry, 8², 100 cases": ((8, 8), 100, "~ symm(x1, x2)"),
-    "quasi-independence, 6², 60 cases": ((6, 6), 60, "~ x1 + x2 + diag(x1, x2)"),
-    "uniform association, 6², 60 cases": ((6, 6), 60, "~ x1 + x2 + score(x1):score(x2)"),
-}
-
-
-def fits(rng, design, runs):
-    shape, n, formula = FITS[design]
-    truth = mt.loglin(formula, mt.Table(rng.gamma(0.7, size=shape))).fitted.to_numpy()
-    drawn = list(tables(rng, n, truth.reshape(shape) / truth.sum(), runs))
-    ours = [mt.loglin(formula, table, seed=run) for run, table in enumerate(drawn)]
-    textbook = [mt.loglin(formula, table, method="chi2") for table in drawn]
-    return f"default {rate(ours)} | χ² {rate(textbook)}"
-
-
-def stated(rng, design, runs):
-    n, _, x, y = THREE_WAY[design]
-    drawn = tables(rng, n, three_way_shares(design, common=1.5), runs)
-    ratio = np.exp(1.5 / (len(x) - 1) / (len(y) - 1))
-    return rate([mt.mi_test("x1 ~ x2 | x3", table, odds_ratio=ratio) for table in drawn])
 
 
 POPULATIONS = {
@@ -118,10 +82,7 @@ def sample_size(rng, design, runs):
 
 
 STUDIES = {
-    "levels": (levels, THREE_WAY),
     "power": (power, THREE_WAY),
-    "stated": (stated, THREE_WAY),
-    "fits": (fits, FITS),
     "sample_size": (sample_size, POPULATIONS),
 }
 

@@ -66,7 +66,7 @@ def test_loglinear(case):
             row = dropped.pop(spelt(test["term"], data))
             assert row.df == test["df"]
             found = [row.deviance, row.residual_deviance, row.aic, row.pvalue]
-            pvalue = test["p"] if row.df else 1
+            pvalue = test["p"] if row.df else np.nan
             assert found == close([test["lrt"], test["deviance"], test["aic"], pvalue])
     assert not dropped
 

@@ -19,7 +19,8 @@ from mitables.models.maximum import Family
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit
 from mitables.models.sample import Sample
-from mitables.models.summary import coefficient_blocks, separation_in_words
+from mitables.models.sparse.wald import widened_table
+from mitables.models.summary import coefficient_blocks, separation_in_words, term_blocks
 from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
 from mitables.summary import Grid, Summary, counted, in_words
 
@@ -140,7 +141,7 @@ class ConditionalFit(RegressionFit):
             f"Data: {self._sample.origin.describe(self.n)}.\n{strata}",
             "\n".join(notes),
             *coefficient_blocks(self),
-            Grid.of(self.term_tests(), "Likelihood-ratio tests") if self.terms else None,
+            *term_blocks(self),
             f"Deviance {self.deviance:z,.2f} (null {self.null_deviance:,.2f}), "
             f"AIC {self.aic:,.2f}, from the conditional likelihood.",
             Grid.of(self.steps, "Steps") if self._steps else None,
@@ -153,6 +154,11 @@ class ConditionalFit(RegressionFit):
     def _family(self) -> Family:  # type: ignore[override]
         return self._sample.family
 
+    def _family_on(self, sample: Sample) -> Family:
+        """Other predictors make other patterns, and so move the strata's starts."""
+        assert isinstance(sample, MatchedSample)
+        return sample.family
+
     @cached_property
     def _row_fit(self) -> RowFit:
         sample = self._sample
@@ -164,5 +170,6 @@ class ConditionalFit(RegressionFit):
         shown = np.zeros(self._design.width, bool)
         shown[1:][:most] = True
         table = unbounded_table(self._maximum, level, shown, profile)
+        table = widened_table(table, self._coefficient_widening, level, shown & profile)
         table.insert(0, "term", self._design.names)
         return table.iloc[1:].reset_index(drop=True)

@@ -66,7 +66,8 @@ class Estimator:
             if math.isinf(low) and math.isinf(high):  # a difference of two infinities
                 return LogRatio()
             return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
-        worth, errors = fit._worth(gradient[None]), np.array([error])
+        worth = fit._worth(gradient[None])
+        errors = error * fit._widening(contrast[None])
         margin = worth.margins(errors, self.level).item()
         pvalue = worth.pvalues(np.array([estimate]), errors).item()
         return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)

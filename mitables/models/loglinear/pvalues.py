@@ -1,7 +1,7 @@
 """The p-value of a model's deviance, or of what a larger model takes off it.
 
-Where χ² is wrong, tables are drawn given the sufficient margins if that can be done, and
-otherwise from the fit.
+Where χ² is wrong, tables are drawn given the sufficient margins if that can be done. Otherwise a
+change has the score test, and the fit itself has tables drawn from it.
 """
 
 import math
@@ -19,10 +19,13 @@ from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.building import ModelTest
+from mitables.models.changes import TOO_SPARSE
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.layers import Layers
+from mitables.models.loglinear.margins import MarginSystem
 from mitables.models.loglinear.sampled import rao_scott_test
+from mitables.models.loglinear.scores import is_affordable, score_log_pvalue
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy
 from mitables.simulated import pvalue_from_log
@@ -62,7 +65,7 @@ def goodness_of_fit(problem: TableModel, method: str, seed: int) -> Tail:
 
 
 def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> ModelTest:
-    """The likelihood-ratio test, on the rank that `larger` adds on the facial set of `smaller`."""
+    """The fall in deviance, on the rank that `larger` adds on the facial set of `smaller`."""
     small, large = smaller.estimate, larger.estimate
     same_face = np.array_equal(small.face, large.face)
     if larger.model.margins == (tuple(range(len(larger.shape))),):
@@ -76,10 +79,18 @@ def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> 
         tail = _of_weights(smaller, larger, df)
     elif method == "chi2" or df == 0:
         tail = _textbook(deviance, df)
-    elif method == "simulate" or not _chi2_suits_change(smaller, larger, df):
-        tail = _simulate(smaller, larger, deviance, seed)
     else:
-        tail = _textbook(deviance, df)
+        added = _added(smaller, larger)
+        if method == "auto" and _chi2_suits_change(smaller, added, df):
+            return ModelTest.by_chi2(deviance, df)
+        if _is_conditional(smaller):
+            tail = _simulate(smaller, larger, deviance, seed)
+        elif is_affordable(smaller, added):
+            return ModelTest.by_score(deviance, df, score_log_pvalue(smaller, added, deviance))
+        else:
+            return ModelTest.without_pvalue(deviance, df, TOO_SPARSE)
+    if tail.method == "untestable":
+        return ModelTest.without_pvalue(deviance, df)
     return ModelTest(deviance, df, pvalue_from_log(tail.log_pvalue), tail.method)
 
 
@@ -94,15 +105,25 @@ def _textbook(deviance: float, df: int) -> Tail:
     return Tail(float(chi2_log_tail(deviance, df)), "chi2" if df else "untestable")
 
 
-def _chi2_suits_change(smaller: TableModel, larger: TableModel, df: int) -> bool:
+def _added(smaller: TableModel, larger: TableModel) -> MarginSystem:
+    terms = [term for term in larger.model.generators if term not in smaller.model]
+    return larger.with_model(Hierarchy.of(larger.model.axes, terms)).design
+
+
+def _chi2_suits_change(smaller: TableModel, added: MarginSystem, df: int) -> bool:
     """A difference of deviances depends on the larger model's margins, not on the cells."""
-    added = [term for term in larger.model.generators if term not in smaller.model]
-    tested = larger.with_model(Hierarchy.of(larger.model.axes, added))
     new, shared = (
-        ExpectedCounts.of(model.design.totals(smaller.estimate.fitted)[1])
-        for model in (tested, smaller)
+        ExpectedCounts.of(design.totals(smaller.estimate.fitted)[1])
+        for design in (added, smaller.design)
     )
     return chi2_is_accurate(new, df, nuisance=shared)
+
+
+def _is_conditional(null: TableModel) -> bool:
+    """Whether tables can be drawn with the model's own margins, by shuffling the cases."""
+    covered = len({axis for margin in null.model.margins for axis in margin}) == len(null.shape)
+    few_cases = null.n <= max(MOST_SHUFFLED_CASES, 10 * null.counts.size)
+    return bool(null.closed_form) and covered and few_cases
 
 
 def _three_sides(problem: TableModel) -> list[list[int]] | None:
@@ -118,10 +139,7 @@ def _three_sides(problem: TableModel) -> list[list[int]] | None:
 
 def _simulate(null: TableModel, larger: TableModel | None, deviance: float, seed: int) -> Tail:
     rng, fit = np.random.default_rng(seed), null.estimate
-    covered = len({axis for margin in null.model.margins for axis in margin}) == len(null.shape)
-    few_cases = null.n <= max(MOST_SHUFFLED_CASES, 10 * fit.counts.size)
-    conditional = bool(null.closed_form) and covered and few_cases
-
+    conditional = _is_conditional(null)
     usual = _poisson_deviances(fit.fitted).sum()
 
     def statistic(counts: Array) -> float:

@@ -14,12 +14,14 @@ from mitables.errors import DataError, FormulaError, check_probability
 from mitables.formula.syntax import Literal
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
+from mitables.models.misfit import LEVEL
 from mitables.models.ordinal.likelihood import CumulativeLikelihood, class_probabilities
 from mitables.models.ordinal.parallel import ProportionalOdds, proportional_odds
 from mitables.models.predictive import PredictiveFit
 from mitables.models.residuals import case_leverages
 from mitables.models.sample import Sample
-from mitables.models.summary import LEVEL, separation_in_words, summarise
+from mitables.models.sparse.wald import widened_table
+from mitables.models.summary import separation_in_words, summarise
 from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
 from mitables.summary import Grid, Summary, p_equals
 
@@ -157,6 +159,7 @@ class OrdinalFit(PredictiveFit):
         shown[self._cuts :][:most] = True
         if self._sample.origin.are_cases:
             table = unbounded_table(self._maximum, level, shown, profile)
+            table = widened_table(table, self._coefficient_widening, level, shown & profile)
         else:
             table = self._coefficient_table(limits_of(self._maximum), level, shown & profile)
         table.insert(0, "term", self._names)

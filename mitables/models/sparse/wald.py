@@ -1,0 +1,54 @@
+"""How much wider a Wald interval must be, where the model has many coefficients for its cases."""
+
+import numpy as np
+import pandas as pd
+
+from mitables.inference.few_clusters import Worth
+from mitables.kernels.jit import Array, serial_blas
+from mitables.models.intervals import wald_table
+from mitables.models.sparse.cases import CaseScores
+
+# Of the Wald statistic. This share takes a level of 5% to 6%, and below it the textbook will do.
+NEGLIGIBLE_INFLATION = 0.08
+MOST_INFLATION = 0.5  # as in matched pairs, where each has its own coefficient
+# The share by which a Wald statistic of 3.84 falls short of the score's, for each 1 / count:
+# 3.84 / 12 for a Poisson count, and 3.84 / 3 in all for a binomial with even odds.
+POISSON_SHORTFALL = 0.3
+BINOMIAL_SHORTFALL = 1.0
+
+
+@serial_blas
+def widening(scores: CaseScores, contrasts: Array) -> Array:
+    """For each contrast [any, coefficient], the factor on its standard error. Most often it is 1.
+
+    A fit follows its cases by their leverage, so an estimate varies more than its information
+    says, by the leverage that its own cases have on the other coefficients.
+    """
+    factors = np.ones(len(contrasts))
+    if scores.leverages.max() <= NEGLIGIBLE_INFLATION:
+        return factors
+    whitened = contrasts @ scores.directions
+    lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
+    directions = (whitened / np.where(lengths > 0, lengths, np.inf)) @ scores.directions.T
+    overall = (directions @ scores.levered_information * directions).sum(axis=1)
+    for place in np.flatnonzero(overall > NEGLIGIBLE_INFLATION):
+        squares = scores.along(directions[place]) ** 2
+        own = scores.mean(squares) * (1 / scores.dimension + BINOMIAL_SHORTFALL)
+        own = own + POISSON_SHORTFALL * squares
+        inflation = overall[place] - (scores.expected * squares * own).sum()
+        if inflation > NEGLIGIBLE_INFLATION:
+            factors[place] = (1 - min(inflation, MOST_INFLATION)) ** -0.5
+    return factors
+
+
+def widened_table(
+    table: pd.DataFrame, factors: Array, level: float, profiled: Array
+) -> pd.DataFrame:
+    """A table of coefficients, with these factors in the limits and p-values of its Wald rows."""
+    estimates, errors = table["estimate"].to_numpy(), table["std_error"].to_numpy()
+    rows = (factors > 1) & ~profiled & np.isfinite(errors)
+    if rows.any():
+        wider = wald_table(estimates[rows], (errors * factors)[rows], level, Worth.of_cases())
+        columns = ["conf_low", "conf_high", "pvalue"]
+        table.loc[rows, columns] = wider[columns].to_numpy()
+    return table

@@ -1,0 +1,123 @@
+"""Tests between models, of coefficients and of fit, where the cases are few."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import mitables as mt
+from tests.benchmarks.levels import loglinear, regressions
+from tests.helpers import plausible_rate
+
+STUDIES = {study.design: study for study in [*regressions.STUDIES, *loglinear.STUDIES]}
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        "logit, 20 levels, 100 cases",
+        "ordinal, 20 levels, 80 cases",
+        "all two-way, 4 × 4 × 4 × 2, 150 cases",
+    ],
+)
+def test_sparse_changes_hold_their_level(design):
+    """By χ², or by tables drawn from the fit, each of these rejects 15% to 20%."""
+    pvalues = STUDIES[design].pvalues(range(100), effect=False).iloc[:, 0]
+    assert plausible_rate((pvalues <= 0.05).sum(), 100, 0.035, 0.065)
+    assert plausible_rate((pvalues <= 0.5).sum(), 100, 0.45, 0.55)
+
+
+def few_cases(n=60):
+    rng = np.random.default_rng(0)
+    columns = {"y": rng.integers(3, size=n), "z": rng.integers(3, size=n)}
+    return pd.DataFrame(columns | {"x": rng.choice(list("abcdefgh"), n), "set": np.arange(n) // 5})
+
+
+@pytest.mark.parametrize(
+    ("function", "formula"),
+    [
+        (mt.logit, "I(y > 0) ~ z{}"),
+        (mt.logit, "C(y) ~ z{}"),
+        (mt.ologit, "y ~ z{}"),
+        (mt.logit, "I(y > 0) ~ z{} | set"),
+    ],
+)
+def test_every_route_and_form_of_data_gives_one_pvalue(function, formula):
+    data = few_cases()
+    smaller, larger = (function(formula.format(term), data) for term in ("", " + x"))
+    counts = data.value_counts().rename("Freq").reset_index()
+    recoded = function(formula.format(" + relevel(x, ref='d')"), counts[::-1])
+    found = [
+        mt.anova(smaller, larger),
+        larger.drop1(),
+        smaller.add1("~ . + x"),
+        recoded.term_tests(),
+    ]
+    rows = pd.DataFrame([table.iloc[-1] for table in found])
+    assert set(rows["method"]) == {"score"}
+    assert_allclose(rows["pvalue"], rows["pvalue"].iloc[0], rtol=1e-6)
+
+
+def test_a_sparse_pvalue_is_near_the_exact_conditional_one():
+    data = few_cases(100).assign(y=lambda d: (d["y"] == 0) | (d["x"] == "a") & (d["z"] > 0))
+    codes = pd.factorize(data["x"])[0]
+
+    def between(y):
+        return (np.bincount(codes, y - y.mean()) ** 2 / np.bincount(codes)).sum()
+
+    rng, y = np.random.default_rng(0), data["y"].to_numpy(float)
+    exact = np.mean([between(rng.permutation(y)) >= between(y) for _ in range(4000)])
+    assert mt.logit("y ~ x", data).term_tests()["pvalue"][0] == pytest.approx(exact, rel=0.3)
+
+
+def test_dense_data_keep_the_textbook_pvalues(ucb):
+    model = mt.logit("Admit ~ Gender + Dept", ucb)
+    tests, table = model.term_tests(), model.tidy()
+    assert set(tests["method"]) == {"chi2"}
+    assert_allclose(tests["pvalue"], stats.chi2.sf(tests["deviance"], tests["df"]))
+    assert_allclose(table["pvalue"], 2 * stats.norm.sf(abs(model.params / model.bse)))
+
+
+def test_a_level_for_each_case_has_no_pvalue_and_says_why():
+    data = few_cases(30).assign(name=[f"n{i}" for i in range(30)])
+    model = mt.logit("I(y > 0) ~ name", data)
+    row = model.term_tests().iloc[0]
+    assert (np.isnan(row["pvalue"]), row["method"]) == (True, "too sparse")
+    assert "no test would hold its level" in " ".join(str(model.drop1().summary()).split())
+    assert model.step("lrt").terms == []
+
+
+def test_what_is_untestable_has_no_pvalue():
+    model = mt.logit("I(y > 0) ~ z + twice", few_cases().assign(twice=lambda d: 2 * d["z"]))
+    table = mt.loglin("~ x1*x2", mt.Table([[4, 0], [3, 0]]))
+    for tests in (model.drop1(), table.drop1(), mt.anova(model, model), mt.anova(table, table)):
+        assert tests["method"].iloc[-1] == "untestable"
+        assert tests["pvalue"].isna().all()
+
+
+def test_many_coefficients_widen_the_intervals():
+    """With a coefficient for each pair, the Wald statistic is twice the conditional one."""
+    exposed = np.array([[1, 0]] * 20 + [[0, 1]] * 12).ravel()
+    data = pd.DataFrame({"y": [1, 0] * 32, "x": exposed, "pair": np.arange(64) // 2})
+    model = mt.logit("y ~ x + C(pair)", data)
+    row, matched = model.tidy().iloc[1], mt.logit("y ~ x | pair", data).tidy().iloc[0]
+    assert row["pvalue"] == pytest.approx(matched["pvalue"], rel=0.15)
+    ratio = model.contrasts("x", at=[0, 1]).iloc[0]
+    assert_allclose(
+        [np.log(ratio["conf_low"]), ratio["pvalue"]], row[["conf_low", "pvalue"]].tolist()
+    )
+    assert model.tidy(level=1 - row["pvalue"])["conf_low"][1] == pytest.approx(0, abs=1e-9)
+    assert "many coefficients" in str(model.summary())
+
+
+def test_criteria_charge_for_infinite_parameters():
+    counts = np.arange(1, 9).reshape(2, 2, 2)
+    counts[0, 0] = 0
+    fit = mt.loglin("~ .^2", mt.Table(counts))
+    data = pd.DataFrame({"y": [0, 1, 2, 0, 1, 2, 2, 2], "g": list("aaaaaabb")})
+    logit, ordinal = mt.logit("I(y > 1) ~ g", data), mt.ologit("y ~ g", data)
+    assert (fit.mle_exists, bool(logit.separation), bool(ordinal.separation)) == (False, True, True)
+    for model, parameters in [(fit, 7), (logit, 2), (ordinal, 3)]:
+        assert model.aic == pytest.approx(2 * parameters - 2 * model.loglik)
+        assert model.bic == pytest.approx(np.log(model.n) * parameters - 2 * model.loglik)
