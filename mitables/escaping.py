@@ -48,7 +48,9 @@ def markdown(text: str) -> str:
 
 def latex(text: str) -> str:
     """Any engine compiles the result. Where pdfLaTeX has no glyph, it prints the code point."""
-    text, pieces, run = unicodedata.normalize("NFC", one_line(text)), [], 0
+    text = unicodedata.normalize("NFC", one_line(text))
+    pieces = []
+    run = 0  # of letters since the last space
     for char, following in zip(text, text[1:] + " ", strict=False):
         if char in _LATEX or char.isascii() or char in _KNOWN_TO_PDFLATEX:
             pieces.append(_LATEX.get(char, char))

@@ -3,7 +3,10 @@
 import sys
 import time
 from threading import Lock
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, NoReturn, Self, TextIO
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 PATIENCE = 2.0  # seconds
 
@@ -12,12 +15,16 @@ class Progress:
     def __init__(self, enabled: bool) -> None:
         shown = enabled and _can_redraw(sys.stderr)
         self._due = time.monotonic() + PATIENCE if shown else float("inf")
-        self._bar: Any = None
+        self._bar: tqdm[NoReturn] | None = None
         self._lock = Lock()
-        self._stage, self._total, self._done = "", 0, 0
+        self._stage = ""
+        self._total = 0
+        self._done = 0
 
     def start(self, stage: str, total: int) -> None:
-        self._stage, self._total, self._done = stage, total, 0
+        self._stage = stage
+        self._total = total
+        self._done = 0
         if self._bar is not None:
             self._bar.set_description(stage, refresh=False)
             self._bar.reset(total)
@@ -33,7 +40,7 @@ class Progress:
                 self._bar = tqdm(desc=self._stage, total=self._total, leave=False)
                 self._bar.update(self._done)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -34,11 +34,29 @@ class Result:
     __slots__ = ()
     _record: Record | None = None
 
-    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw the result on the matplotlib axes `ax`, or on a new figure, and return the axes.
+    def plot(
+        self, kind: str | None = None, *, ax: "Axes | None" = None, **options: object
+    ) -> "Axes":
+        """Draw the result. This needs the `plot` extra.
 
-        `kind` chooses among a result's plots; the manual's page on plots lists them, with their
-        options. It needs the `plot` extra.
+        Parameters
+        ----------
+        kind : str, optional
+            One of the result's plots, which the manual's page on plots lists.
+        ax : matplotlib Axes, optional
+            By default, a new figure of a size that suits the labels.
+        **options
+            Those of the kind, such as `top` or `variables`.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> mt.xtabs("~ Admit + Gender", mt.datasets.load("ucb")).plot().get_title()
+        'Shaded against independence'
         """
         require("matplotlib", "plot", "Plotting")
         from mitables.plots import plot  # the only import that points up
@@ -65,7 +83,8 @@ def recorded(function: Callable[P, R]) -> Callable[P, R]:
     A function with no `survey` parameter refuses a design here.
     """
     parameters = signature(function).parameters
-    names, is_method = list(parameters), "self" in parameters
+    names = list(parameters)
+    is_method = "self" in parameters
     default_seed = parameters["seed"].default if "seed" in parameters else None
 
     @wraps(function)
@@ -101,7 +120,7 @@ def _stamp(result: Result, record: Record) -> None:
             _stamp(part, Record(f"{record.call}.{name}", record.seed))
 
 
-def as_code(value: Any, name: str) -> str:
+def as_code(value: object, name: str) -> str:
     """An argument as it could be typed. Data, and whatever else is large, stand as its `name`."""
     if isinstance(value, np.generic | np.ndarray) and value.size <= MOST_WRITTEN_VALUES:
         value = value.tolist()

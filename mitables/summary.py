@@ -102,7 +102,17 @@ def _format_column(name: str, values: list[object], frame: pd.DataFrame) -> list
 
 @dataclass(frozen=True, repr=False)
 class Grid:
-    """A table of formatted text. Its numeric columns are aligned to the right."""
+    """A table of formatted text, as in a summary's `tables`.
+
+    Attributes
+    ----------
+    title : str
+    header, rows : tuple of tuples of str
+    numeric : tuple of bool
+        Which columns are numbers, and so aligned to the right.
+    rows_left_out : int
+        Of the frame that it was made from.
+    """
 
     title: str
     header: tuple[tuple[str, ...], ...]
@@ -205,7 +215,8 @@ class Grid:
 
     def pages(self) -> list["Grid"]:
         """The table in parts, each short enough for a page of LaTeX."""
-        letters, lines = 2 * self._wrapped_ems, 0
+        letters = 2 * self._wrapped_ems
+        lines = 0
         parts: list[list[tuple[str, ...]]] = [[]]
         for row in self.rows:
             height = math.ceil(max(map(len, row), default=1) / letters)
@@ -232,7 +243,21 @@ class Grid:
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """A result for people to read. It prints as text, and shows as HTML in a notebook."""
+    """A result for people to read. It prints as text, and shows as HTML in a notebook.
+
+    Attributes
+    ----------
+    title : str
+    blocks : tuple of str and Grid
+        Its paragraphs and tables, in order.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> summary = mt.loglin("~ .", mt.datasets.load("ucb")).summary()
+    >>> [table.title for table in summary.tables]
+    ['Goodness of fit', 'Worst-fitting cells', 'Coefficients']
+    """
 
     title: str
     blocks: tuple[str | Grid, ...]
@@ -255,13 +280,30 @@ class Summary:
         return f"{wrapped(self.title)}\n{underline}\n" + "\n\n".join(blocks)
 
     def to_html(self) -> str:
+        """A fragment of HTML, with no scripts.
+
+        Returns
+        -------
+        str
+        """
         return _not_mathematics("\n".join([f"<h3>{escape(self.title)}</h3>", *self._as("html")]))
 
     def to_markdown(self) -> str:
+        """Markdown with pipe tables.
+
+        Returns
+        -------
+        str
+        """
         return "\n\n".join([f"### {markdown(self.title)}", *self._as("markdown")]) + "\n"
 
     def to_latex(self) -> str:
-        """A part of a document, which needs the booktabs package."""
+        """A part of a LaTeX document, which needs the booktabs package.
+
+        Returns
+        -------
+        str
+        """
         return "\n\n".join([rf"\subsection*{{{latex(self.title)}}}", *self._as("latex")]) + "\n"
 
     def _repr_html_(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from inspect import signature
-from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -77,13 +76,13 @@ KINDS: dict[type, dict[str, Callable[..., None]]] = {
 }
 
 
-def plot(result: Result, kind: str | None, ax: Axes | None, options: Mapping[str, Any]) -> Axes:
+def plot(result: Result, kind: str | None, ax: Axes | None, options: Mapping[str, object]) -> Axes:
     if ax is not None and not isinstance(ax, Axes):
         raise MitablesError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     return draw(result, kind, Canvas(ax), options)
 
 
-def draw(result: Result, kind: str | None, canvas: Canvas, options: Mapping[str, Any]) -> Axes:
+def draw(result: Result, kind: str | None, canvas: Canvas, options: Mapping[str, object]) -> Axes:
     kinds = KINDS[type(result)]
     kind = next(iter(kinds)) if kind is None else kind
     check_choice("kind", kind, list(kinds))

@@ -122,12 +122,14 @@ class Canvas:
         if not self._in_report:
             ax.set_title("\n".join(filter(None, title)), fontsize=FONT + 1)
         ax.xaxis.label.set_text(wrapped(ax.get_xlabel(), letters))
+        key = ax.get_legend()
         if self._owns_figure and isinstance(figure := ax.figure, Figure):
-            further_lines = (ax.get_title() + ax.get_xlabel()).count("\n")
+            texts = [ax.title, ax.xaxis.label, *(key.get_texts() if key else [])]
+            further_lines = sum(text.get_text().count("\n") for text in texts)
             figure.set_figheight(figure.get_figheight() + further_lines * 1.3 * FONT / 72)
         for label in (ax.xaxis.label, ax.yaxis.label):
             label.set_fontsize(FONT)
-        if key := ax.get_legend():
+        if key:
             below = -38 - 1.25 * FONT * ax.get_xlabel().count("\n")
             shifted = offset_copy(ax.transAxes, ax.get_figure(root=True), y=below, units="points")
             key.set_bbox_to_anchor((0.5, 0), shifted)

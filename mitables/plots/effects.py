@@ -16,7 +16,7 @@ from mitables.errors import check_whole
 from mitables.inference.independence import Triple
 from mitables.kernels.jit import Array
 from mitables.models.logit.fit import LogitFit
-from mitables.models.odds import level_contrasts
+from mitables.models.odds import curved_terms, level_contrasts
 from mitables.models.regression import RegressionFit
 from mitables.plots.canvas import (
     BLUE,
@@ -32,7 +32,9 @@ from mitables.plots.canvas import (
     marker,
 )
 from mitables.plots.labels import cell_labels, shortened, told_apart
+from mitables.summary import in_words
 
+NAMED_CURVES = 3
 FARTHEST_RATIO = 1e6
 POOLED = "Mantel–Haenszel"
 FOREST = ["odds_ratio", "conf_low", "conf_high"]
@@ -92,6 +94,9 @@ def odds_ratios(
         canvas.note(f"Shown: the {len(shown)} of {len(ratios):,} with the least p-values.")
     if any(len(term) > 1 for term in model.terms):
         canvas.note("A term within an interaction is at the others' baseline, or zero.")
+    if curves := curved_terms(model._design):
+        names = in_words(map(model._design.label, curves), NAMED_CURVES)
+        canvas.note(f"Curves have no one ratio, and are left out: {names}.")
     labels = _coefficient_labels(model, shown["term"].tolist())
     if "event" in shown:
         events = told_apart(shown["event"], partial(shortened, most=24))
@@ -102,8 +107,11 @@ def odds_ratios(
 
 
 def _coefficient_labels(model: RegressionFit, terms: list[str]) -> list[str]:
-    """A level is named with its baseline."""
+    """A level is named with its baseline, and a number with its step."""
     labels = dict(zip(terms, told_apart(terms, partial(shortened, most=ROW_LETTERS)), strict=True))
+    for predictor in model._design.predictors:
+        if not predictor.is_factor and (column := predictor.column_names(False)[0]) in labels:
+            labels[column] += ", per unit"
     contrasts = level_contrasts(model._design)
     shorten = partial(shortened, most=32)
     for variable, group in groupby(contrasts, lambda term: contrasts[term].variable):

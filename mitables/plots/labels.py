@@ -42,13 +42,14 @@ def told_apart(labels: Iterable[object], shorten: Callable[[str], str]) -> list[
 def cell_labels(
     names: Sequence[object], cells: Iterable[Sequence[object]], width: int = LINE_LETTERS
 ) -> list[str]:
-    """ "a = x, b = y" for each cell, whose levels go with the names. A name of None is left out.
+    """Label each cell, whose levels go with the names, as "a = x, b = y". None is no name.
 
     Each name and level is shortened on its own, so that no variable is cut out.
     """
     cells = list(cells)
     if not names or not cells:
         return ["All"] * len(cells)
+    most_lines = max(2, (len(names) + 1) // 2)
     for most in WORD_LIMITS:
         shorten = partial(shortened, most=most)
         columns = [
@@ -58,7 +59,7 @@ def cell_labels(
             )
         ]
         labels = [_in_lines(parts, width) for parts in zip(*columns, strict=True)]
-        if all(len(lines) <= 2 and max(map(len, lines)) <= width for lines in labels):
+        if all(len(lines) <= most_lines and max(map(len, lines)) <= width for lines in labels):
             break
     return [",\n".join(lines) for lines in labels]
 

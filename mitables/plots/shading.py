@@ -73,7 +73,7 @@ def of_fit(
     problem = fit._problem
     axes = _shown_axes(canvas, problem, variables, range(len(problem.shape)))
     model = generating_class(problem).replace("][", "] [")  # so that a title can wrap
-    test = _figures(fit, "Test of fit", len(axes) < len(problem.shape))
+    test = _figures(fit, f"Test of fit{_scope(axes, problem)}")
     _draw(canvas, problem, axes, residuals, f"Shaded against the model {model}", test)
 
 
@@ -89,7 +89,7 @@ def of_test(
     problem = _problem(triple.cells, margins, stated)
     sides = triple.y + triple.x
     axes = _shown_axes(canvas, problem, variables, triple.z + sides, sides)
-    figures = _figures(test, "Test", len(axes) < len(problem.shape))
+    figures = _figures(test, f"Test{_scope(axes, problem)}")
     _draw(canvas, problem, axes, residuals, f"Null hypothesis: {test.null}", figures)
 
 
@@ -177,7 +177,7 @@ def _worst_axes(
 def _note_the_rest(canvas: Canvas, cells: Cells, axes: Sequence[int], is_chosen: bool) -> None:
     rest = [shortened(name, 28) for axis, name in enumerate(cells.names) if axis not in axes]
     if is_chosen:
-        canvas.note(f"Shown: the {len(axes)} of {len(cells.names)} variables that it fits worst.")
+        canvas.note(f"Shown: the {len(axes)} of {len(cells.names)} variables with the most misfit.")
     if rest:
         canvas.note(f"Summed over {in_words(rest, NAMED_VARIABLES)}.")
 
@@ -204,22 +204,26 @@ def _test_of_margin(problem: TableModel, choices: int) -> list[str]:
     test: MITest | LoglinearFit = LoglinearFit.of(problem, "auto", seed=0)
     if len(problem.shape) == 2:  # so that it agrees with mi_test
         test = independence_test(Triple(problem.cells, [0], [1], []), "auto", 0, seed=0)
-    figures = _figures(test, "Test", of_more=False)
-    if choices == 1 or test.method == "untestable":
-        return figures
+    if choices == 1:
+        return _figures(test, "Test")
     log_pvalue = test.log_pvalue if isinstance(test, MITest) else test._tail.log_pvalue
     paid = pvalue_from_log(bonferroni(log_pvalue, math.log(choices)))
-    return [*figures[:-1], p_equals(paid), "allowing for the choice of variables"]
+    return _figures(test, "Test, allowing for the choice of variables", paid)
 
 
-def _figures(test: MITest | LoglinearFit, name: str, of_more: bool) -> list[str]:
-    """The lines of a legend. `of_more` is whether the test is of more variables than are shown."""
+def _scope(axes: Sequence[int], problem: TableModel) -> str:
+    return "" if len(axes) == len(problem.shape) else ", on all the variables"
+
+
+def _figures(test: MITest | LoglinearFit, heading: str, pvalue: float | None = None) -> list[str]:
+    """The lines of a legend. The p-value is by default the test's own."""
     if test.method in ("untestable", "withheld"):
         return ["No test is possible"]
-    heading = f"{name}, on all the variables" if of_more else name
+    verdict = p_equals(test.pvalue if pvalue is None else pvalue)
     if test.rao_scott:
-        return [heading, str(test.rao_scott), p_equals(test.pvalue)]
-    return [heading, f"G² = {test.deviance:,.2f}", f"{test.df:,} df", p_equals(test.pvalue)]
+        return [heading, str(test.rao_scott), verdict]
+    lines = [heading, f"G² = {test.deviance:,.2f}", f"{test.df:,} df", verdict]
+    return lines if test.method == "chi2" else [*lines, "(not by χ²)"]
 
 
 def _independence(cells: Cells) -> TableModel:

@@ -235,7 +235,8 @@ def _of_stability(stability: Stability) -> str:
 def _figures(test: MITest) -> str:
     if test.rao_scott:
         return f"{test.rao_scott}, {p_equals(test.pvalue)}"
-    return f"G² = {test.deviance:,.2f} on {test.df:,} df, {p_equals(test.pvalue)}"
+    source = "" if test.method == "chi2" else ", not by χ²"
+    return f"G² = {test.deviance:,.2f} on {test.df:,} df, {p_equals(test.pvalue)}{source}"
 
 
 def _are(count: int) -> str:

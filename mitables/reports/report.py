@@ -5,7 +5,6 @@ import platform
 import shutil
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from mitables.errors import MitablesError, listing
 from mitables.escaping import latex, markdown
@@ -19,16 +18,43 @@ LIBRARIES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "matplotlib")
 
 
 def report(
-    *results: Any, path: str | os.PathLike[str], title: str = "Analysis report", plots: bool = True
+    *results: object,
+    path: str | os.PathLike[str],
+    title: str = "Analysis report",
+    plots: bool = True,
 ) -> Path:
-    """Write results to `path`, as HTML, Markdown or LaTeX by its suffix, and return the path.
+    """Write results to a document, each with its conclusion, summary, figures and call.
 
-    Each result gets its conclusion, summary and figures, with its call, seed and the cases used
-    and dropped. Between them may come text, DataFrames, summaries and matplotlib axes or figures.
+    The same input gives the same bytes, and a write that fails leaves an earlier report whole.
+    It needs the `plot` extra.
 
-    HTML is one self-contained file. The other two keep their figures beside them, in the folder
-    `mitables-figures`. The same input gives the same bytes, and a write that fails leaves an
-    earlier report whole. It needs the `plot` extra.
+    Parameters
+    ----------
+    *results
+        Results, and between them any text, DataFrames, summaries and matplotlib axes or figures.
+        A dict gives each of its values the key for a heading.
+    path : str or path
+        Its suffix chooses the form. ".html" is one self-contained file; ".md" and ".tex" keep
+        their figures beside them, in the folder `mitables-figures`.
+    title : str
+        Of the document.
+    plots : bool
+        Whether each result gets its own figures.
+
+    Returns
+    -------
+    Path
+        Of the document.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import mitables as mt
+    >>> test = mt.mi_test("Admit ~ Gender | Dept", mt.datasets.load("ucb"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = mt.report({"Bias": test}, path=f"{folder}/ucb.md", title="UCB", plots=False)
+    ...     path.read_text("utf-8").split("\\n\\n")[:2]
+    ['# UCB', '## Bias']
     """
     if not isinstance(path, str | os.PathLike):
         raise MitablesError(f"path must be a file name, not {type(path).__name__}.")

@@ -176,7 +176,8 @@ def _verdict(result: Any) -> str:
 def _kinds(result: Result) -> list[str | None]:
     if isinstance(result, LoglinearFit):
         quick = result._treatment.work <= QUICK_WORK
-        return ["mosaic", *["residuals"] * quick, *["graph"] * (len(result.table.shape) > 2)]
+        wanted = {"mosaic": True, "residuals": quick, "graph": len(result.table.shape) > 2}
+        return [kind for kind, is_wanted in wanted.items() if is_wanted]
     if isinstance(result, Selection) and "gain_ratio" in result.steps:
         return ["path", "gain_ratio"]
     if isinstance(result, Comparison):

@@ -115,7 +115,7 @@ def test_a_test_is_shaded_by_its_own_null():
 
 def test_a_wide_table_is_drawn_as_a_margin(rng):
     cases = pd.DataFrame(rng.integers(0, 2, (300, 70))).add_prefix("v")
-    assert "p = 1.0000 allowing for the choice" in words(mt.xtabs("~ .", cases).plot())
+    assert re.search("allowing for the choice .* p = 1.0000", words(mt.xtabs("~ .", cases).plot()))
     cases.loc[:150, "v69"] = cases["v50"]
     table = mt.xtabs("~ .", cases)
     assert edges(table.plot()) >= {"v50", "v69"}
@@ -185,6 +185,9 @@ def test_odds_ratios_say_which_level_is_against_which(ucb):
     drawn = words(mt.logit("Admit ~ Gender + Dept", ucb).plot())
     assert "Odds of Admit = Rejected against Admitted" in drawn
     assert "Gender = Female against Male Dept = B against A" in drawn
+    drawn = words(mt.logit("vote ~ ns(age, df=2) + selfLR", mt.datasets.load("anes96")).plot())
+    assert "selfLR, per unit" in drawn
+    assert "left out: ns(age" in drawn
 
 
 def test_forests_show_the_estimates():

@@ -32,7 +32,8 @@ _SOURCES = {
 
 
 def summarise(fit: "LoglinearFit") -> Summary:
-    problem, quick = fit._problem, fit._treatment.work <= QUICK_WORK
+    problem = fit._problem
+    quick = fit._treatment.work <= QUICK_WORK
     figures = fit.glance()[["deviance", "pearson", "df", "pvalue", "aic", "bic", "dissimilarity"]]
     return Summary.of(
         f"Loglinear model: {textwrap.shorten(fit.formula, LONGEST_FORMULA, placeholder=' ...')}",
@@ -61,6 +62,8 @@ def verdict(fit: "LoglinearFit") -> str:
         return "These data cannot test the model's fit."
     statistic = fit.rao_scott or f"G² = {fit.deviance:,.2f} on {fit.df:,} df"
     figures = f"{statistic}, {p_equals(fit.pvalue)}"
+    if fit.method != "chi2" and not fit.rao_scott:
+        figures += ", not by χ²"
     if fit.pvalue <= LEVEL:
         return (
             f"At the {LEVEL:.0%} level, the model does not fit ({figures}). What it assumes is not "
@@ -102,7 +105,8 @@ def _vanishing(fit: "LoglinearFit") -> list[str | Grid]:
 
 
 def _worst_cells(fit: "LoglinearFit", kind: str) -> Grid:
-    problem, residuals = fit._problem, fit._residuals(kind)
+    problem = fit._problem
+    residuals = fit._residuals(kind)
     worst = np.argsort(-np.abs(residuals).round(9), kind="stable")[:WORST_CELLS]
     worst = worst[~np.isnan(residuals[worst])]
     observed = problem.counts[worst].astype(problem.cells.counts.dtype)

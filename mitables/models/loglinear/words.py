@@ -12,7 +12,8 @@ from mitables.summary import in_words
 
 
 def reading(problem: TableModel) -> list[str]:
-    model, names = problem.model, problem.cells.names
+    model = problem.model
+    names = problem.cells.names
     sentences = [f"It assumes that {claim}." for claim in _assumptions(problem)]
     if model.margins == (tuple(range(model.axes)),):
         sentences.append("The model is saturated.")
@@ -28,7 +29,9 @@ def reading(problem: TableModel) -> list[str]:
 
 def _assumptions(problem: TableModel) -> list[str]:
     """An offset can carry any association, so beside one nothing is said to be independent."""
-    model, names, rates = problem.model, problem.cells.names, problem.has_offset
+    model = problem.model
+    names = problem.cells.names
+    rates = problem.has_offset
     independent = "independent" if problem.allowed.all() else "quasi-independent"
 
     def spoken(axes: Iterable[int], last: str = "and") -> str:
@@ -40,7 +43,8 @@ def _assumptions(problem: TableModel) -> list[str]:
         condition = f" given {spoken(given)}" if given else ""
         return f"{spoken([axis])} is {independent} of {spoken(apart)}{condition}"
 
-    everything, near = set(range(model.axes)), model.neighbours
+    everything = set(range(model.axes))
+    near = model.neighbours
     claims: list[str] = []
     stated: set[int] = set()
     if model.axes > 2 and not any(near):
