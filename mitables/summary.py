@@ -16,6 +16,7 @@ from mitables.simulated import ERROR_COLUMN, Simulated, pvalue_in
 MOST_ROWS = 40
 LINE_WIDTH = 96
 WIDEST_LATEX_CELL = 28
+WIDEST_LATEX_TITLE = 72
 PAGE_LINES = 44
 VAGUE_ERROR = 0.4  # of a simulated p-value: with more, not even its first digit is known
 
@@ -79,11 +80,9 @@ def _numbers(values: Iterable[object]) -> list[float]:
     return [float(value) for value in values if isinstance(value, Real)]
 
 
-def _format_column(name: str, values: list[object], frame: pd.DataFrame) -> list[str]:
+def _format_column(name: str, values: list[object], table: dict[str, list[float]]) -> list[str]:
     """Give the numbers of a column one format, so that they line up."""
-    errors = frame.loc[:, frame.columns == "std_error"].to_numpy().ravel()
-    has_ratios = any(str(column).endswith("_ratio") for column in frame.columns)
-    style = column_format(name, _numbers(values), _numbers(errors), has_ratios)
+    style = column_format(name, _numbers(values), table)
 
     def format_value(value: object) -> str:
         if isinstance(value, bool):
@@ -124,7 +123,8 @@ class Grid:
     def of(cls, frame: pd.DataFrame, title: str = "", most: int = MOST_ROWS) -> "Grid":
         shown = frame if len(frame) == most + 1 else frame.head(most)  # a footnote is a line too
         shown = _errors_joined(shown)
-        columns = [_format_column(str(name), each.tolist(), shown) for name, each in shown.items()]
+        table = {str(name): _numbers(each.tolist()) for name, each in shown.items()}
+        columns = [_format_column(str(name), each.tolist(), table) for name, each in shown.items()]
         return cls(
             title,
             header=(tuple(map(str, shown.columns)),),
@@ -203,7 +203,10 @@ class Grid:
             return rf"\parbox[t]{{{ems}em}}{{{ragged} {latex(text)}\strut}}"
 
         def across(text: str) -> list[str]:
-            return [rf"\multicolumn{{{len(columns)}}}{{l}}{{{latex(text)}}} \\"] if text else []
+            code = latex(text)
+            if len(text) > WIDEST_LATEX_TITLE:
+                code = rf"\parbox{{{WIDEST_LATEX_TITLE // 2}em}}{{\raggedright {code}\strut}}"
+            return [rf"\multicolumn{{{len(columns)}}}{{l}}{{{code}}} \\"] if text else []
 
         head, body = (
             [" & ".join(map(cell, row, self.numeric)) + r" \\" for row in rows]

@@ -51,7 +51,8 @@ def _extrapolated(gaps: list[float], deviance: float) -> Simulated:
     groups = np.arange(draws.size) % JACKKNIFE_GROUPS
     tails = [_beyond(draws[groups != group], deviance) for group in range(JACKKNIFE_GROUPS)]
     error = math.sqrt((JACKKNIFE_GROUPS - 1) * np.var(tails))
-    return Simulated(_beyond(draws, deviance), error)
+    tail = _beyond(draws, deviance)  # two errors up must not pass what the rank alone shows
+    return Simulated(tail, min(error, abs(tail + math.log(draws.size + 1)) / 2))
 
 
 def _beyond(gaps: list[float] | Array, deviance: float) -> float:

@@ -48,7 +48,7 @@ def strata(test: TwoStepTest, canvas: Canvas, top: int = MOST_ROWS) -> None:
     places = largest_strata(canvas, figures["n"].to_numpy(), figures["df"].to_numpy() > 0, top)
     figures = figures.iloc[places]
     labels = stratum_labels(triple, places)
-    title = two_step_words.subject(triple)
+    title = f"The association of {two_step_words.subject(triple)}"
     if "odds_ratio" not in figures:
         ax = canvas.ready_rows(title, labels, "G² in the stratum")
         ax.barh(np.arange(len(labels)) - 0.19, figures["interaction"], 0.38, color=ORANGE)

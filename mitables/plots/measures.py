@@ -51,9 +51,10 @@ def measures(
         axis += f" of {words.contrast(crossing)}"
     if crossing.has_errors:
         axis += f" ({100 * result.level:g}% interval)"
+    title = f"The association of {words.subject(crossing)}"
     draw = forest if is_ratio else _linear_forest
     draw(
-        canvas.ready_rows(words.subject(crossing), labels, axis),
+        canvas.ready_rows(title, labels, axis),
         rows[FIGURES].to_numpy(),
         is_pooled,
     )

@@ -119,7 +119,7 @@ def _of_changes(changes: Changes) -> str:
     change, effect = {
         "drop": ("dropping", "loss of fit"),
         "add": ("adding", "gain in fit"),
-        "sequence": ("the step to", "change of fit"),
+        "sequence": ("the step to", "difference in fit"),
     }[compared.action]
     sentences = []
     if found := in_words(tests["term"][is_found], last="or"):

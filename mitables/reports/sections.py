@@ -188,7 +188,7 @@ def _kinds(result: Result) -> list[str | None]:
 def _facts(result: Any) -> Iterator[tuple[str, str]]:
     if record := result._record:
         yield "Call", shortened(record.call, LONGEST_CALL)
-        yield "Seed", "none; nothing is random" if record.seed is None else str(record.seed)
+        yield "Seed", "none to set" if record.seed is None else str(record.seed)
     if not isinstance(result, Power):  # whose data are a population, not cases
         n, origin = _cases(result)
         dropped = format_count(origin.dropped)

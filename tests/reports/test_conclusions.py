@@ -306,6 +306,23 @@ def test_a_logit_that_does_not_fit_says_so_first(ucb):
     assert "baseline: Gender = Male and Dept = A" in str(model.summary())
 
 
+def test_variables_that_stand_alone_share_a_sentence(titanic):
+    reading = mt.loglin("~ . + Class:Sex", titanic).summary().blocks[1]
+    assert re.findall("It assumes that (.*)", reading) == [
+        "Age and Survived are each independent of all the other variables."
+    ]
+
+
+def test_a_rejected_model_never_quotes_a_bound_above_the_level():
+    rng = np.random.default_rng(1)
+    for _ in range(4):
+        data = pd.DataFrame(rng.random((4_000, 8)) < 0.45, columns=list("abcdefgh"))
+        data["h"] = np.where(rng.random(4_000) < 0.25, data["g"], data["h"])
+        words = conclusion(mt.loglin("~ . + a:b", data, method="simulate"))
+        assert "does not fit" in words
+        assert all(float(bound) <= LEVEL for bound in re.findall(r"p < ([\d.e-]+)", words))
+
+
 def test_a_stated_odds_ratio_is_of_the_levels_that_it_names(ucb):
     table = mt.xtabs("~ Admit + Gender", ucb)
     ratio = odds_ratio_in(mt.mi_test("Admit ~ Gender", table, odds_ratio=2).null, table)

@@ -51,7 +51,14 @@ def _assumptions(problem: TableModel) -> list[str]:
         joint = "multiply the rate, with no interaction" if rates else f"are mutually {independent}"
         claims.append(f"{spoken(everything)} {joint}")
     else:
-        for axis in sorted(everything, key=lambda a: len(near[a])):
+        lone = {axis for axis in everything if not near[axis]}
+        if 1 < len(lone) < model.axes:
+            apart_from_all = (
+                "each multiply the rate alike across" if rates else f"are each {independent} of"
+            )
+            claims.append(f"{spoken(lone)} {apart_from_all} all the other variables")
+            stated |= lone
+        for axis in sorted(everything - stated, key=lambda a: len(near[a])):
             if (apart := everything - near[axis] - {axis}) - stated:
                 claims.append(separation(axis, apart, near[axis]))
                 stated.add(axis)
