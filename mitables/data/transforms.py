@@ -35,6 +35,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "sqrt": np.sqrt,
     "abs": np.abs,
     "pmax": np.maximum,
+    "pmin": np.minimum,
 }
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,

@@ -17,6 +17,8 @@ from mitables.formula.expressions import Variable
 from mitables.kernels.jit import Array
 from mitables.summary import counted
 
+FARTHEST_SIZE = 1e75  # the square of a product of two such columns is still a double
+
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
@@ -79,11 +81,7 @@ class Predictor:
         weights: Array | None,
         curve: Curve,
     ) -> tuple["Predictor", Array]:
-        infinite = np.isinf(numbers)
-        if np.count_nonzero(infinite if weights is None else infinite & (weights > 0)):
-            raise DataError(
-                f"Column {variable.name!r} has infinite values. Drop those rows, or bin it."
-            )
+        _check_size(variable.name, numbers if weights is None else numbers[weights > 0])
         return cls(variable, label, Numbers.learn(curve, numbers, weights)), numbers
 
     @property
@@ -122,6 +120,17 @@ class Predictor:
             unseen = self.basis.unseen(values)
             strangers = np.unique(values[unseen]).tolist()
         return values, unseen, strangers
+
+
+def _check_size(name: Hashable, numbers: Array) -> None:
+    greatest = np.fmax.reduce(np.abs(numbers), initial=0)
+    if greatest == np.inf:
+        raise DataError(f"Column {name!r} has infinite values. Drop those rows, or bin it.")
+    if greatest > FARTHEST_SIZE or 0 < greatest < 1 / FARTHEST_SIZE:
+        raise DataError(
+            f"The values of column {name!r} reach {greatest:.3g}, which is too far from 1 for the "
+            "variance of its coefficient to be computed. Change its units, or bin it."
+        )
 
 
 def numbers_of(name: Hashable, raw: Any) -> Array:

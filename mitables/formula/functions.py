@@ -74,6 +74,7 @@ SIGNATURES = {
     **dict.fromkeys(("log2", "log10", "log1p", "exp", "sqrt", "abs", "I", "score"), Signature(1)),
     "log": Signature(1, {"base": _BASE}),
     "pmax": Signature(2),
+    "pmin": Signature(2),
     "scale": Signature(1, {"center": _SHIFT, "scale": _SHIFT}),
     "center": Signature(1),
     "standardize": Signature(1),

@@ -19,6 +19,7 @@ from mitables.kernels.jit import Array
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
 LEAST_CHUNK_ROWS = 256  # shorter runs of a column are slow to fetch
+FARTHEST_UNIT = 1e6  # from 1; beside a column much further off, another would pass for rounding
 SAMPLED_ROWS = 500  # enough to judge the share of zeros
 
 
@@ -255,10 +256,27 @@ class Working(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Array) -> "Working":
-        columns = Columns.of(matrix)
+        with np.errstate(over="ignore", invalid="ignore"):
+            columns = Columns.of(matrix)
+        units = _units(matrix, columns)
+        if units is not None:
+            scaled = cls.of(matrix / units)
+            return scaled._replace(transform=scaled.transform / units[scaled.kept, None])
         kept = clearly_independent(columns.gram, columns.times, columns.sums)
         if kept is None:
             basis = orthonormal_basis(np.asarray(matrix, float))
             return cls(basis.kept, basis.transform, Columns.of(basis.columns))
         columns = columns if kept.all() else columns.only(kept)
         return cls(kept, np.eye(columns.width), columns)
+
+
+def _units(matrix: Array, columns: Columns) -> Array | None:
+    """Powers of two that bring the columns near 1, if any is far from it."""
+    squares = columns.gram.diagonal() / max(columns.length, 1)
+    is_usual = (squares > FARTHEST_UNIT**-2) & (squares < FARTHEST_UNIT**2)
+    if is_usual.all():
+        return None
+    units = np.ones(columns.width)
+    greatest = np.abs(matrix[:, ~is_usual]).max(axis=0, initial=0)
+    units[~is_usual] = np.ldexp(1.0, np.frexp(greatest)[1])
+    return None if (units == 1).all() else units

@@ -19,6 +19,8 @@ Family: TypeAlias = Callable[[Columns, Array, Array | None], Likelihood]
 
 UNRESTRAINED = 1e-12  # an eigenvalue that is only rounding, on columns of unit length
 INVOLVED = 1e-6  # the share of a coefficient that must lie along the ways to infinity
+DWARFED = 1e-3  # the share of a column's length that is left without its outliers
+LEAST_LEFT = 1e-15  # the same, where it can no longer be told from rounding
 LARGE_DESIGN = 200_000  # values, from which a curvature costs as much as several steps
 PATIENCE = 2  # the first steps are slow from any curvature, while they find the slopes' scale
 
@@ -100,8 +102,9 @@ class Maximum:
         alive = (likelihood.counts > 0) | (likelihood.trials[:, None] * self.fitted > VANISHED)
         if alive.all():
             return np.zeros(len(contrasts), int)
-        scales = likelihood.scales
-        holds, directions = np.linalg.eigh(likelihood.restraint(alive) / np.outer(scales, scales))
+        restraint = likelihood.restraint(alive)
+        scales = self._scales_within(restraint)
+        holds, directions = np.linalg.eigh(restraint / np.outer(scales, scales))
         flat = directions[:, holds < UNRESTRAINED]
         contrasts = contrasts / scales
         along = contrasts @ flat
@@ -134,6 +137,17 @@ class Maximum:
         full = np.full(self._is_estimable.size, fill)
         full[self._is_estimable] = estimable
         return full
+
+    def _scales_within(self, restraint: Array) -> Array:
+        """The columns' lengths, less any outliers whose cells have vanished.
+
+        Beside those, the other values would pass for zeros. In mixed columns they may be rounding.
+        """
+        whole = self.point.likelihood.scales
+        if np.count_nonzero(self.contrasts) > self.rank:
+            return whole
+        left = np.sqrt(np.abs(restraint.diagonal()))
+        return np.where((left > LEAST_LEFT * whole) & (left < DWARFED * whole), left, whole)
 
     @cached_property
     def _is_estimable(self) -> Array:

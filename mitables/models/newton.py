@@ -8,7 +8,7 @@ import numpy as np
 
 from mitables.errors import MitablesError
 from mitables.kernels.jit import Array, kernel, serial_blas, summing_kernel
-from mitables.models.likelihood import VANISHED, Cholesky
+from mitables.models.likelihood import Cholesky
 
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
@@ -18,11 +18,10 @@ BRISK = 0.15  # while each step cuts the gain to this share, a new curvature is 
 REMEMBERED = 20  # secants
 MOST_STALLS = 4  # steps that gain no more than rounding, and get no nearer
 SUFFICIENT = 1e-4  # Armijo's share of the gain that the slope promises
-# A step to the top of a parabola gains half of what the slope promises; along an exponential
-# tail, as under separation, it gains 0.63.
-TOO_SHORT = 0.6
-# Where Newton's own steps stay slow, their gain is the count left in cells that are vanishing.
-FAR_ENOUGH = VANISHED / 100
+# A step to the top of a parabola leaves none of the slope; along an exponential tail, as under
+# separation, it leaves 0.37. Slopes show this long after rounding has hidden any gain.
+TOO_SHORT = 0.3
+EXTENDED = 1.5  # a share of a step that only doubling reaches
 OVERSHOT = 0.3  # a step that had to be cut to this share calls for damping, as Levenberg's
 SETTLED = 0.01  # a gain so small that damping would only slow the last steps
 
@@ -179,7 +178,7 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
     """Climb from a point whose value is finite, in the directions that the metric allows."""
     previous = least = math.inf
     stalls = 0
-    was_slow = False
+    share = 1.0  # of the latest step that was taken
     damping = 0.0
     for _ in range(MOST_STEPS):
         step = metric.step(point.gradient)
@@ -188,17 +187,16 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
         if is_slow and patience and not damping:
             patience -= 1
             is_slow = False
+        # Along a tail the curvature falls so fast that an old one would hide any gain.
+        is_slow |= share > EXTENDED
         if is_slow:
             metric.renew(point, damping)
             if point.exact_curvature:
                 metric.forget()
             step = metric.step(point.gradient)
             gain = float(point.gradient.dot(step))
-        is_in_tail = is_slow and was_slow and point.exact_curvature and BRISK * previous < gain
-        if is_in_tail and gain < FAR_ENOUGH:
-            return Summit(point, step, gain)
-        was_slow = is_slow
-        if abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY):
+        is_done = abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY)
+        if is_done and not (damping and point.exact_curvature):  # damping understates the gain
             return Summit(point, step, gain)
         following = _search_line(point, step, gain, may_extend=is_slow and point.exact_curvature)
         if following is None:
@@ -240,6 +238,10 @@ def _rounding(point: Position) -> float:
     return 1e-13 * (abs(point.value) + 1)
 
 
+def _rises(point: Position, step: Array, least_slope: float = 0.0) -> bool:
+    return math.isfinite(point.value) and point.gradient.dot(step) > least_slope
+
+
 def _search_line(point: Point, step: Array, gain: float, may_extend: bool = False) -> Point | None:
     """A higher point along the step, or None if rounding hides any gain."""
 
@@ -254,10 +256,10 @@ def _search_line(point: Point, step: Array, gain: float, may_extend: bool = Fals
     if share < 1:
         following = along(share)
     noise = _rounding(point)
-    if may_extend and following.value - point.value > TOO_SHORT * share * gain + noise:
+    if may_extend and _rises(following, step, TOO_SHORT * gain):
         while 2 * share <= longest:
             further = along(2 * share)
-            if not further.value > following.value:
+            if not (further.value > following.value + noise or _rises(further, step)):
                 break
             share *= 2
             following = further

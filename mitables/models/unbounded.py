@@ -14,6 +14,7 @@ from mitables.models.columns import Columns
 from mitables.models.intervals import coefficient_table
 from mitables.models.likelihood import Likelihood
 from mitables.models.maximum import Maximum
+from mitables.progress import Progress
 
 MOST_DOUBLINGS = 9  # which move the log-odds by 256; further on, probabilities underflow
 
@@ -42,10 +43,13 @@ def unbounded_table(maximum: Maximum, level: float, shown: Array, profile: bool)
     table["estimate"] = limits_of(maximum)
     table.loc[signs != 0, ["std_error", *OneSided._fields]] = np.nan
     places = np.flatnonzero(table["estimate"].notna())
-    for place, contrast in zip(places.tolist(), maximum.contrasts, strict=True):
-        if shown[place] and signs[place]:
-            found = one_sided(maximum, contrast, signs[place], level)
-            table.loc[place, list(OneSided._fields)] = list(found)
+    with Progress(enabled=True) as progress:
+        progress.start("One-sided intervals", int(np.count_nonzero(shown & (signs != 0))))
+        for place, contrast in zip(places.tolist(), maximum.contrasts, strict=True):
+            if shown[place] and signs[place]:
+                found = one_sided(maximum, contrast, signs[place], level)
+                table.loc[place, list(OneSided._fields)] = list(found)
+                progress.advance(1)
     return table
 
 

@@ -125,3 +125,35 @@ def test_a_fit_that_is_split_over_threads_is_right_and_the_same_on_one(
     weights = fitted[:, :1] * (1 - fitted[:, :1])
     assert split.point.information[:42, :42] == pytest.approx(design.T @ (weights * design))
     assert split.leverages.sum() == pytest.approx(split.rank)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("levels", [3, 20])
+@pytest.mark.parametrize("unit", [1e-70, 1e-18, 1e18, 1e70])
+def test_a_fit_does_not_depend_on_units(rng, family, levels, unit):
+    design, counts = problem(rng, 3, levels)
+    plain = Maximum.of(design, counts, family=family)
+    units = np.where(np.arange(design.shape[1]) == 1, unit, 1)
+    scaled = Maximum.of(design * units, counts, family=family)
+    units = units[plain.point.likelihood.owners(units.size)]
+    assert_allclose(scaled.coefficients * units, plain.coefficients, atol=1e-7)
+    assert_allclose(np.diag(scaled.covariance) * units**2, np.diag(plain.covariance), rtol=1e-6)
+
+
+@pytest.mark.parametrize("outlier", [1e6, 1e12, 1e14])
+def test_an_outlier_that_is_predicted_perfectly_is_no_separation(rng, outlier):
+    design, counts = problem(rng, 2)
+    without = Maximum.of(design, counts)
+    found = Maximum.of(np.vstack([design, [1, outlier, 0, 0]]), np.vstack([counts, [0, 1]]))
+    assert not found.infinite.any()
+    assert_allclose(found.coefficients, without.coefficients, atol=1e-7)
+
+
+def test_a_refit_of_a_separated_model_starts_near_its_supremum(rng):
+    design, counts = problem(rng, 2, levels=20)
+    counts[design[:, 0] > design[:, 2:].sum(axis=1)] = [3, 0]  # the baseline has no events
+    larger = Maximum.of(np.column_stack([design, rng.normal(size=len(design))]), counts)
+    smaller = Maximum.of(design, counts).point
+    start = smaller.likelihood.at(smaller.likelihood.start_near(larger.point))
+    assert start.value == pytest.approx(smaller.value, abs=0.1)
+    assert start.fitted[0, 1] < 1e-8

@@ -12,6 +12,7 @@ from mitables.inference.tails import chi2_log_tail, wald_reach
 from mitables.kernels.jit import Array
 from mitables.models.profile import profile
 from mitables.models.unbounded import one_sided
+from mitables.progress import Progress
 
 if TYPE_CHECKING:
     from mitables.models.regression import RegressionFit
@@ -34,13 +35,16 @@ class Estimator:
 
     def odds_ratios(self, differences: Array) -> pd.DataFrame:
         """A row for each difference of two rows of the design, and each event in turn."""
-        rows = [
-            self._log_ratio(gradient) if is_estimable else LogRatio()
-            for difference, is_estimable in zip(
-                differences, self._estimable(differences), strict=True
-            )
-            for gradient in self.fit._log_odds_ratios(difference)
-        ]
+        rows: list[LogRatio] = []
+        estimable = self._estimable(differences)
+        with Progress(enabled=True) as progress:
+            for difference, is_estimable in zip(differences, estimable, strict=True):
+                gradients = self.fit._log_odds_ratios(difference)
+                if not rows:
+                    progress.start("Contrasts", len(differences) * len(gradients))
+                for gradient in gradients:
+                    rows.append(self._log_ratio(gradient) if is_estimable else LogRatio())
+                    progress.advance(1)
         table = pd.DataFrame(rows, columns=LogRatio._fields)
         scaled = ["estimate", "conf_low", "conf_high"]
         with np.errstate(over="ignore"):

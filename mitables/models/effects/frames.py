@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,17 @@ if TYPE_CHECKING:
 FIGURES = ("odds_ratio", "probability", "std_error", "conf_low", "conf_high", "pvalue")
 OWN_COLUMNS = (*FIGURES, "estimable", "event", "against")
 LEAST_CURVE_POINTS = 4  # fewer read better as a forest
+
+
+class _Findings(NamedTuple):
+    """What a frame is made of."""
+
+    title: str
+    labels: pd.DataFrame
+    figures: pd.DataFrame
+    level: float
+    notes: Sequence[str] = ()
+    along: Hashable | None = None  # the column that a curve is drawn along
 
 
 @serial_blas
@@ -58,7 +69,7 @@ def contrasts(fit: "RegressionFit", focus: Hashable, by: Columns, at: Any, level
         )
     title = f"Odds of {fit._odds_of}, relative to {main.name} = {_text(main.values[0])}"
     labels = _by_event(labels.assign(against=[main.values[0]] * len(labels)), events)
-    return _frame(fit, title, labels, figures, level, notes, _along(focuses, 1))
+    return _frame(fit, _Findings(title, labels, figures, level, notes, _along(focuses, 1)))
 
 
 @serial_blas
@@ -79,7 +90,8 @@ def effects(fit: "PredictiveFit", focus: Hashable, by: Columns, at: Any, level: 
         )
     figures = pd.concat(tables, ignore_index=True)
     labels = _labels(focuses, choices)
-    return _of_classes(fit, "Mean probability", labels, figures, level, notes, _along(focuses, 0))
+    found = _Findings("Mean probability", labels, figures, level, notes, _along(focuses, 0))
+    return _frame(fit, _of_classes(fit, found))
 
 
 @serial_blas
@@ -88,7 +100,7 @@ def predictions(fit: "PredictiveFit", rows: Rows, index: pd.Index | None, level:
     index = pd.RangeIndex(rows.size) if index is None else index
     labels = pd.DataFrame({"row": index.to_flat_index()}, index)
     figures = ProbabilityEstimator(fit, level).probabilities(rows)
-    return _of_classes(fit, "Probability", labels, figures, level, [], None)
+    return _frame(fit, _of_classes(fit, _Findings("Probability", labels, figures, level)))
 
 
 def _not_set(places: set[int], focuses: Sequence[Focus]) -> list[int]:
@@ -131,34 +143,22 @@ def _by_event(labels: pd.DataFrame, events: Sequence[Hashable]) -> pd.DataFrame:
     return repeated.assign(event=list(events) * len(labels))
 
 
-def _of_classes(
-    fit: "RegressionFit",
-    what: str,
-    labels: pd.DataFrame,
-    figures: pd.DataFrame,
-    level: float,
-    notes: list[str],
-    along: Hashable | None,
-) -> Effects:
-    """Of two classes, only the event is shown."""
+def _of_classes(fit: "RegressionFit", found: _Findings) -> _Findings:
+    """Say which class each probability is of. Of two, only the event is shown."""
     if fit._maximum.infinite.any() and not fit._is_penalised:
-        notes.append("Under separation a probability has rough limits, or none.")
+        rough = "Under separation a probability has rough limits, or none."
+        found = found._replace(notes=[*found.notes, rough])
     if len(fit.levels) > 2:
-        title = f"{what} of each class of {fit.response}"
-        return _frame(fit, title, _by_event(labels, fit.levels), figures, level, notes, along)
-    title = f"{what} of {fit.response} = {fit.levels[1]}"
-    return _frame(fit, title, labels, figures.iloc[1::2], level, notes, along)
+        title = f"{found.title} of each class of {fit.response}"
+        return found._replace(title=title, labels=_by_event(found.labels, fit.levels))
+    title = f"{found.title} of {fit.response} = {fit.levels[1]}"
+    return found._replace(title=title, figures=found.figures.iloc[1::2])
 
 
-def _frame(
-    fit: "RegressionFit",
-    title: str,
-    labels: pd.DataFrame,
-    figures: pd.DataFrame,
-    level: float,
-    notes: list[str],
-    along: Hashable | None,
-) -> Effects:
+def _frame(fit: "RegressionFit", found: _Findings) -> Effects:
+    labels = found.labels
+    figures = found.figures
+    notes = list(found.notes)
     frame = pd.concat([part.reset_index(drop=True) for part in (labels, figures)], axis=1)
     if "row" in labels and len(labels.columns) == 1 + ("event" in labels):
         frame.index = labels.index
@@ -176,5 +176,7 @@ def _frame(
     measure = "odds_ratio" if "odds_ratio" in figures else "probability"
     origin = fit._sample.origin
     names = tuple(name for name in labels if name != "against")  # which the title gives
-    caption = Caption(title, measure, names, level, fit.n, origin, tuple(notes), along)
+    caption = Caption(
+        found.title, measure, names, found.level, fit.n, origin, tuple(notes), found.along
+    )
     return Effects.of(frame, caption)

@@ -199,7 +199,7 @@ def _is_a_scale(scale: Scale) -> bool:
     if scale.scores is None or scale.binning:
         return False
     if scale.numeric:
-        return len(scale.known_levels) > 1
+        return len(scale.known_levels) > 1 and not np.isinf(scale.scores).any()
     scores = scale.scores[: len(scale.known_levels)]
     is_in_order = len(scores) > 2 and bool((np.diff(scores) > 0).all())
     return is_in_order and (scale.ordered or not scale.labels_are_numbers)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mitables.data.intervals import cut_between
 from mitables.kernels.jit import Array
+from mitables.selection.model.bounds import with_stand_ins
 from mitables.selection.model.forms import FEWEST_CASES, Feature
 from mitables.selection.model.quadratic import NEGLIGIBLE, Slope
 
@@ -27,7 +28,7 @@ class Grid:
     @classmethod
     def of(cls, feature: Feature, size: int) -> "Grid":
         """About `size` equal cells, and one for each value that many cases share."""
-        known = feature.known
+        known = with_stand_ins(feature.known)
         totals = feature.totals[: known.size]
         running = np.cumsum(totals)
         marks = np.arange(known.size)

@@ -17,6 +17,7 @@ from mitables.design.predictor import Numbers, Predictor
 from mitables.errors import DataError
 from mitables.formula.expressions import Constant, Transform, Variable
 from mitables.kernels.jit import Array
+from mitables.selection.model.bounds import Bounds, written
 
 FEWEST_CASES = 10  # in a step, at a level of a scale, or for a column of a spline
 SPLINE_DFS = (2, 3, 4, 6, 9, 13)  # each about half as rich again as the last
@@ -60,9 +61,16 @@ class Feature:
         return self.scale is not None and not self.scale.numeric
 
     @cached_property
+    def bounds(self) -> Bounds:
+        """Within which a curve takes its numbers, so that no wild value decides its shape."""
+        if self.is_scored or self.clock is not None:
+            return Bounds()
+        return Bounds.of(self.known, self.totals[: self.known.size])
+
+    @cached_property
     def as_number(self) -> Variable:
         if self.scale is None or self.scale.numeric:
-            return self.variable
+            return self.bounds.around(self.variable)
         call = Transform("score", (self.variable.expression,)).with_options(
             levels=self.scale.known_levels, scores=tuple(self.known.tolist())
         )
@@ -72,7 +80,8 @@ class Feature:
     def simplest(self) -> "Form":
         if self.numbers is None:
             return self._levels()
-        line = Part(self, self.as_number, self.as_number.code, Line(), self.numbers)
+        numbers = self.numbers.clip(self.bounds.low, self.bounds.high)
+        line = Part(self, self.as_number, self.as_number.code, Line(), numbers)
         return Form((line,), line)
 
     @cached_property
@@ -172,7 +181,9 @@ class Form:
 
 def logarithm(feature: Feature) -> Form | None:
     """Of a skewed amount. A floor gives it a value at zero, and on any later rows."""
-    known, totals = feature.known, feature.totals[: feature.known.size]
+    line = feature.simplest.main
+    known = line.values[: feature.known.size]
+    totals = feature.totals[: known.size]
     if feature.scale is not None or feature.clock is not None or known[0] < 0:
         return None
     centred = (known - np.average(known, weights=totals)) / known[-1]
@@ -181,10 +192,10 @@ def logarithm(feature: Feature) -> Form | None:
         return None
     least = known[known > 0][0]
     floor = cut_between(least / 4, least * 3 / 4, slack=0.5)
-    floored = Transform("pmax", (feature.variable.expression, Constant(floor)))
-    label = f"log(pmax({feature.variable.code}, {_written(floor)}))"
+    floored = Transform("pmax", (line.variable.expression, Constant(floor)))
+    label = f"log(pmax({line.label}, {written(floor)}))"
     variable = Variable(label, Transform("log", (floored,)))
-    values = np.log(np.maximum(feature.simplest.main.values, floor))
+    values = np.log(np.maximum(line.values, floor))
     part = Part(feature, variable, label, Line(), values)
     return Form((part,), part)
 
@@ -194,7 +205,8 @@ def splines(feature: Feature, states_knots: bool) -> list[Form]:
 
     The knots must be stated if a formula would learn them from other rows than these.
     """
-    line, known = feature.simplest.main, feature.known
+    line = feature.simplest.main
+    known = line.values[: feature.known.size]
     if feature.is_scored and known.size <= MOST_PLAIN_LABELS and feature.levels is not None:
         return []
     totals = feature.totals[: known.size]
@@ -218,10 +230,10 @@ def splines(feature: Feature, states_knots: bool) -> list[Form]:
 
 
 def steps(feature: Feature, cuts: Sequence[float], log_choices: float) -> Form:
-    line = feature.simplest.main
+    assert feature.numbers is not None
     intervals = Intervals(tuple(cuts)).at_round_times(feature.known, feature.clock)
-    codes, scale = intervals.apply(line.values)
-    part = replace(line, coding=scale, values=codes)
+    codes, scale = intervals.apply(feature.numbers)
+    part = Part(feature, feature.variable, feature.variable.code, scale, codes)
     return Form((part,), part, tuple(cuts), log_choices)
 
 
@@ -229,7 +241,7 @@ def with_jumps(curve: Form, cuts: Sequence[float], log_choices: float) -> Form:
     feature = curve.main.feature
     jumps = []
     for cut in cuts:
-        label = f"I({feature.variable.code} > {_written(cut)})"
+        label = f"I({feature.variable.code} > {written(cut)})"
         variable = Variable(label, Transform(">", (feature.variable.expression, Constant(cut))))
         above = logical((feature.known > cut).astype(float))
         jumps.append(Part(feature, variable, label, above.scale, above.codes))
@@ -243,9 +255,5 @@ def _with_short_knots(curve: NaturalSpline) -> NaturalSpline:
     return NaturalSpline(knots, (round(low, digits), round(high, digits)))
 
 
-def _written(number: float) -> str:
-    return repr(float(number)).removesuffix(".0")
-
-
 def _listed(numbers: Sequence[float]) -> str:
-    return f"c({', '.join(map(_written, numbers))})"
+    return f"c({', '.join(map(written, numbers))})"

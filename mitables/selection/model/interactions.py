@@ -40,7 +40,7 @@ def with_interactions(trial: Trial, cases: Cases, alpha: float, progress: Progre
         if order == 2 or math.comb(count, order) <= MOST_TERMS:
             while search.add_some(order, progress):
                 pass
-    search.prune()
+    search.prune(progress)
     return search.trial
 
 
@@ -54,21 +54,25 @@ class _Search:
     def add_some(self, order: int, progress: Progress) -> bool:
         """Screen every term, and test those that pass: scores first, and the strongest first."""
         offers = [offer for offer in self._offers(order) if offer not in self._tried]
-        progress.start("Testing interactions", len(offers))
+        progress.start("Screening interactions", len(offers))
         margins = {}
         for offer in offers:
             margins[offer] = self._screened(offer)
             progress.advance(1)
         start = self.trial
         passing = [offer for offer in offers if margins[offer] < 0]
+        progress.start("Testing interactions", len(passing))
         for offer in sorted(passing, key=lambda each: (each.crossing.in_full, margins[each])):
             if self.trial is start or self._screened(offer) < 0:
                 self._tried.add(offer)
                 self.trial = self._tested(offer) or self.trial
+            progress.advance(1)
         return self.trial is not start
 
-    def prune(self) -> None:
+    def prune(self, progress: Progress) -> None:
+        progress.start("Deleting interactions", len(self.trial.layout.crossings))
         for places in sorted(self.trial.layout.crossings, key=len, reverse=True):
+            progress.advance(1)
             trial, layout = self.trial, self.trial.layout
             if any(set(places) < set(other) for other in layout.crossings):
                 continue

@@ -51,7 +51,7 @@ def _search(chosen: Chosen, request: Request, progress: Progress) -> Found:
     if not (affordable and forms and cases.events):  # its fit will say what is wrong, if anything
         return Found(cases, layouts[0])
     for form in forms:
-        form.main.learn()  # which refuses infinite values
+        form.main.learn()  # which refuses numbers that are too large or too small
     fits = {}
     for layout in affordable:
         start = Trial.of(layout, cases)

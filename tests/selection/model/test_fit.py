@@ -209,3 +209,35 @@ def test_columns_that_never_vary_may_be_held_in(rng):
     data = study(1.5 * x, x=x).assign(empty=np.nan, constant=1)
     held = mt.mi_select("y ~ x | empty + constant", data).fit()
     assert held.deviance == pytest.approx(mt.logit("y ~ x", data).deviance, rel=0.02)
+
+
+@pytest.mark.parametrize("wild", [1e3, -1e12, np.inf, -np.inf])
+def test_a_wild_value_leaves_a_line_straight(rng, wild):
+    x = rng.normal(size=2000)
+    data = study(x, x=x)
+    clean = fitted(data).params.iloc[1]
+    against_the_slope = data.index[data.y == (wild < 0)][0]
+    data.loc[against_the_slope, "x"] = wild
+    model = fitted(data)
+    assert model.formula.startswith("y ~ pmin(x, " if wild > 0 else "y ~ pmax(x, ")
+    assert model.params.iloc[1:].tolist() == pytest.approx([clean], abs=0.05)
+
+
+def test_infinity_among_few_numbers_is_a_level(rng):
+    codes = rng.integers(3, size=1000)
+    assert fitted(study(codes - 1, x=np.array([0, 1, np.inf])[codes])).formula == "y ~ C(x)"
+
+
+def test_many_infinite_values_can_have_their_own_effect(rng):
+    x = rng.normal(size=4000)
+    is_infinite = rng.random(4000) < 0.2
+    model = fitted(study(np.where(is_infinite, -2, x), x=np.where(is_infinite, np.inf, x)))
+    predicted = model.predict(pd.DataFrame({"x": [1, np.inf]})).iloc[:, 1]
+    assert predicted.tolist() == pytest.approx(expit([1, -2]), abs=0.04)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_numbers_with_no_variance_to_compute_are_refused(rng, unit):
+    x = rng.normal(size=500)
+    with pytest.raises(mt.DataError, match=r"'x'.*Change its units"):
+        mt.mi_select("y ~ .", study(x, x=x * unit)).fit()
