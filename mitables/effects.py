@@ -30,10 +30,31 @@ class Caption(NamedTuple):
 class Effects(Captioned[Caption]):
     """A DataFrame of estimates and limits that also has `summary()`, `tidy()` and `plot()`.
 
-    Choosing rows keeps these. Whatever else is made from it is a plain DataFrame.
+    It comes from `contrasts`, `effects`, `predict(level=)` and a table's `odds_ratios`. Choosing
+    rows keeps these methods. Whatever else is made from it is a plain DataFrame.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ratios = mt.xtabs("~ .", mt.datasets.load("ucb")).odds_ratios("Admit", "Gender")
+    >>> ratios[ratios["conf_high"] < 1]["Dept"].tolist()
+    ['A']
     """
 
     def summary(self) -> Summary:
+        """The estimates, with what they are of and any notes.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ratios = mt.xtabs("~ .", mt.datasets.load("ucb")).odds_ratios("Admit", "Gender")
+        >>> str(ratios.summary()).splitlines()[0]
+        'Observed odds ratios of Admit and Gender, given Dept'
+        """
         caption = self._caption
         return Summary.of(
             caption.title,

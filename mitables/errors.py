@@ -11,19 +11,58 @@ MOST_LISTED = 8
 
 
 class MitablesError(ValueError):
-    """The root of every error that the package raises."""
+    """The root of every error that the package raises. It is a `ValueError`.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> try:
+    ...     mt.datasets.load("titanik")
+    ... except mt.MitablesError as error:
+    ...     print(str(error).splitlines()[0])
+    name='titanik' is not known. Did you mean 'titanic'?
+    """
 
 
 class FormulaError(MitablesError):
-    """A formula is malformed, or does not suit the function that it was given to."""
+    """A formula is malformed, or does not suit the function that it was given to.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> try:
+    ...     mt.xtabs("~ (Admit + Dept", mt.datasets.load("ucb"))
+    ... except mt.FormulaError as error:
+    ...     print(str(error).splitlines()[0])
+    This bracket is never closed.
+    """
 
 
 class DataError(MitablesError):
-    """The data cannot be analysed as they are."""
+    """The data cannot be analysed as they are.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> try:
+    ...     mt.xtabs("~ Dept", mt.datasets.load("ucb").head(0))
+    ... except mt.DataError as error:
+    ...     print(str(error).splitlines()[0])
+    The data have no rows.
+    """
 
 
 class MitablesWarning(UserWarning):
-    """The root of every warning that the package gives."""
+    """The root of every warning that the package gives.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import mitables as mt
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", mt.MitablesWarning)  # stop at any doubt about the data
+    ...     table = mt.xtabs("~ Dept", mt.datasets.load("ucb"))
+    """
 
 
 def warn(message: str) -> None:

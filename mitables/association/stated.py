@@ -12,7 +12,8 @@ from mitables.models.loglinear.conditional import stated_association_log_pvalue
 from mitables.models.loglinear.estimate import Estimate
 from mitables.models.loglinear.layers import Layers
 from mitables.tables.cells import Cells
-from mitables.tables.table import Table, cells_of, level_code
+from mitables.tables.levels import level_codes
+from mitables.tables.table import Table, cells_of
 
 
 def read_association(
@@ -78,7 +79,7 @@ def _aligned(against: Any, pair: Cells) -> Array:
         against = Table(against, dict(zip(names, against.axes, strict=True)))
     stated = cells_of(against.margin(*pair.names))
     places = [
-        [level_code(name, theirs, level) for level in ours.levels]
+        level_codes(name, theirs, ours.levels)
         for name, ours, theirs in zip(pair.names, pair.scales, stated.scales, strict=True)
     ]
     return stated.dense()[np.ix_(*places)].astype(float)

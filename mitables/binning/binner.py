@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,16 @@ from mitables.binning.sorted_columns import SortedColumns, WeightedClasses
 from mitables.data.column import continuous_error
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
-from mitables.data.intervals import Intervals, are_times, fixed_intervals, numbers_to_bin
-from mitables.errors import DataError, check_choice
-from mitables.formula.names import quote
+from mitables.data.intervals import (
+    BinRule,
+    BinRules,
+    Intervals,
+    are_times,
+    fixed_intervals,
+    numbers_to_bin,
+)
+from mitables.data.response import one_class_error
+from mitables.errors import MitablesError, check_choice
 from mitables.kernels.jit import Array, map_threads, spans
 
 METHODS = tuple(RULES)
@@ -32,7 +38,7 @@ class Binned:
     counts: Array  # [bin, class]
 
 
-def check_bins(bins: Any) -> None:
+def check_bins(bins: BinRules) -> None:
     """Refuse a misspelt method, even if no column turns out to need it."""
     for rule in bins.values() if isinstance(bins, Mapping) else [bins]:
         if isinstance(rule, str):
@@ -48,17 +54,14 @@ def read_response(name: Hashable, encoded: Encoded, weights: Array | None) -> We
         raise continuous_error(name, encoded.continuous[0])
     classes = encoded.column(0)
     if classes.min() == classes.max():
-        raise DataError(
-            f"The response {name!r} has one class only, {scale.levels[classes[0]]!r}, so there is "
-            f"nothing to explain. Check the rows, and that {quote(name)} is the right column."
-        )
+        raise one_class_error(name, scale.levels[classes[0]])
     return WeightedClasses(classes, scale.size, weights)
 
 
 def bin_columns(
     encoded: Encoded,
     names: Sequence[Hashable],
-    rules: Mapping[int, Any],
+    rules: Mapping[int, BinRule | None],
     response: WeightedClasses,
     *,
     advance: Callable[[int], None] = lambda _: None,
@@ -77,9 +80,9 @@ def bin_columns(
         binned[j] = Binned(binning, scale.levels, response.against(codes, scale.size))
         advance(1)
 
-    def search(block: list[int]) -> None:
-        rule = rules[block[0]]
-        find = RULES[rule] if isinstance(rule, str) else partial(quantiles, count=int(rule))
+    def search(job: tuple[str | int, list[int]]) -> None:
+        rule, block = job
+        find = RULES[rule] if isinstance(rule, str) else partial(quantiles, count=rule)
         columns = [numbers_to_bin(names[j], encoded, j) for j in block]
         found = find(SortedColumns.of(columns, response))
         for j, numbers, binning in zip(block, columns, found, strict=True):
@@ -89,9 +92,11 @@ def bin_columns(
                 binning = binning._replace(rule=rounded)
             apply(j, binning, numbers)
 
-    by_rule = defaultdict(list)
+    by_rule = defaultdict[str | int, list[int]](list)
     for j, rule in rules.items():
         scale = encoded.scales[j]
+        if rule is None:
+            raise MitablesError(f"bins has None for {names[j]!r}. Give it a rule, or leave it out.")
         if isinstance(rule, Groups):
             apply(j, Binning("given", rule))
         elif not isinstance(rule, str | Integral):
@@ -101,9 +106,11 @@ def bin_columns(
         elif rule == "chaid" and scale is not None and not scale.numeric:
             apply(j, chaid_levels(names[j], response.against(encoded.column(j), scale.size), scale))
         else:
-            by_rule[rule].append(j)
+            by_rule[rule if isinstance(rule, str) else int(rule)].append(j)
     rows = response.classes.size
     width = BLOCK_VALUES // rows
-    blocks = [alike[span] for alike in by_rule.values() for span in spans(len(alike), width)]
-    map_threads(search, blocks, SORTING_WORK * rows * len(rules))
+    jobs = [
+        (rule, alike[span]) for rule, alike in by_rule.items() for span in spans(len(alike), width)
+    ]
+    map_threads(search, jobs, SORTING_WORK * rows * len(rules))
     return {j: binned[j] for j in rules}

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date, timedelta
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,10 @@ from mitables.data.decode import decode
 from mitables.data.derive import with_derived
 from mitables.data.encode import encode
 from mitables.data.groups import Groups
-from mitables.data.intervals import Intervals, numbers_to_bin
+from mitables.data.intervals import BinRules, Intervals, numbers_to_bin
 from mitables.data.query import Query
 from mitables.data.read import load
-from mitables.data.source import Freq, Origin, Source
+from mitables.data.source import AnyFrame, Freq, Origin, Source
 from mitables.errors import DataError, FormulaError, check_choice
 from mitables.formula.expressions import Variable
 from mitables.formula.formula import Grammar, Left
@@ -25,13 +26,33 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary, counted
+from mitables.tables.table import Data
 
+Frame = TypeVar("Frame", bound=AnyFrame)
 GRAMMAR = Grammar("discretize", Left.OPTIONAL_RESPONSE, needs_response=True, keeps_empty_rows=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bins(Result):
-    """The bins of some columns. `transform` replays them on new rows."""
+    """The bins of some columns, from `discretize` or a selection.
+
+    Attributes
+    ----------
+    response : name or None
+        What the bins were chosen to explain.
+    n : float
+        The number of cases.
+    origin : Origin
+        How the cases were read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"dose": [1] * 10 + [2] * 10, "ill": [0] * 12 + [1] * 8})
+    >>> bins = discretize("ill ~ dose", data, method="mdlp")
+    >>> bins.labels
+    {'dose': ['<= 1.5', '> 1.5']}
+    """
 
     response: Hashable | None
     n: float
@@ -42,10 +63,11 @@ class Bins(Result):
 
     @property
     def rules(self) -> dict[Hashable, Intervals | Groups]:
+        """Each column's `Intervals` or `Groups`, which `bins=` takes."""
         return {name: binned.binning.rule for name, binned in self._columns.items()}
 
     @property
-    def cuts(self) -> dict[Hashable, list[float]]:
+    def cuts(self) -> dict[Hashable, list[float | date | timedelta]]:
         """The cut points of each numeric column. Intervals are closed on the right."""
         return {
             n: list(rule.points) for n, rule in self.rules.items() if isinstance(rule, Intervals)
@@ -59,12 +81,30 @@ class Bins(Result):
 
     @property
     def labels(self) -> dict[Hashable, list[str]]:
+        """The names of each column's bins, in order."""
         return {name: rule.labels for name, rule in self.rules.items()}
 
-    def transform(self, data: Any) -> Any:
-        """A copy of `data` in which each binned column is a categorical of its bins.
+    def transform(self, data: Frame) -> Frame:
+        """Replay the bins on any rows.
 
-        A binned transform, such as `log(x)`, is added as a column of that name.
+        Parameters
+        ----------
+        data : data frame
+            In memory, with the columns that were binned.
+
+        Returns
+        -------
+        data frame
+            A copy in which each binned column is a categorical of its bins. A binned transform,
+            such as `log(x)`, is added as a column of that name.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"dose": [1] * 10 + [2] * 10, "ill": [0] * 12 + [1] * 8})
+        >>> bins = discretize("ill ~ dose", data, method="mdlp")
+        >>> bins.transform(pd.DataFrame({"dose": [0.5, 3]}))["dose"].tolist()
+        ['<= 1.5', '> 1.5']
         """
         raw, rules = Source.of_rows(data, "transform"), self.rules
         source = with_derived(raw, self._derived, needed=())
@@ -82,7 +122,21 @@ class Bins(Result):
     def tidy(self) -> pd.DataFrame:
         """A row for each column, with Pearson's χ² test of its bins against the response.
 
-        `adjusted_pvalue` is `pvalue` times the number of binnings that the rule chose among.
+        Returns
+        -------
+        DataFrame
+            `term`, `method` and `bins`; and with a response, `pearson`, `df`, `pvalue` and
+            `adjusted_pvalue`, which is `pvalue` times the number of binnings that the rule chose
+            among.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"dose": [1] * 10 + [2] * 10, "ill": [0] * 12 + [1] * 8})
+        >>> bins = discretize("ill ~ dose", data, method="mdlp")
+        >>> bins.tidy()[["term", "df", "bins"]]
+           term  df            bins
+        0  dose   1  <= 1.5 | > 1.5
         """
         rows = []
         for name, binned in self._columns.items():
@@ -98,6 +152,20 @@ class Bins(Result):
         return frame[["term", "method", "bins"]] if self.response is None else frame
 
     def summary(self) -> Summary:
+        """The bins and their tests, for people to read.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"dose": [1] * 10 + [2] * 10, "ill": [0] * 12 + [1] * 8})
+        >>> bins = discretize("ill ~ dose", data, method="mdlp")
+        >>> str(bins.summary()).splitlines()[0]
+        'Bins for ill'
+        """
         return Summary.of(
             "Bins" if self.response is None else f"Bins for {self.response}",
             f"Data: {self.origin.describe(self.n)}.",
@@ -126,17 +194,35 @@ class Bins(Result):
 
 @recorded
 def discretize(
-    formula: str, data: Any, *, method: str = "auto", bins: Any = None, freq: Freq = None
+    formula: str, data: Data, *, method: str = "auto", bins: BinRules = None, freq: Freq = None
 ) -> Bins:
     """Learn bins for the numeric columns on the right of `formula`.
 
-    `method` is `"auto"` (as in `mi_select`), `"mdlp"`, `"chaid"` (which merges the levels of
-    other columns too) or `"quantile"` (which needs no response). `bins` overrides it: a number of
-    quantile bins, a list of cut points, or a dict of these or of methods by column.
+    Parameters
+    ----------
+    formula : str
+        `"y ~ ."` or `"y ~ a + b"`. Quantiles and given cuts need no response, as in `"~ a"`.
+    data : data frame or Table
+        Cases or counts.
+    method : {"auto", "mdlp", "chaid", "quantile"}
+        `"auto"` takes two to four searched bins where they beat tertiles, and else tertiles.
+        `"mdlp"` is Fayyad and Irani's rule. `"chaid"` merges the levels of other columns too.
+    bins : int, list or dict, optional
+        Overrides `method`: a number of quantile bins, cut points, or a dict of these or of
+        methods by column.
+    freq : str or False, optional
+        The column of counts.
 
+    Returns
+    -------
+    Bins
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> data = pd.DataFrame({"dose": [1] * 10 + [2] * 10, "ill": [0] * 12 + [1] * 8})
-    >>> discretize("ill ~ dose", data, method="mdlp").cuts
+    >>> bins = discretize("ill ~ dose", data, method="mdlp")
+    >>> bins.cuts
     {'dose': [1.5]}
     """
     check_choice("method", method, METHODS)

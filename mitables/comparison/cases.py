@@ -3,15 +3,18 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
 from mitables.data.encode import Encoded
 from mitables.data.frames import Coded
+from mitables.data.groups import Groups
+from mitables.data.intervals import BinRules, Intervals
 from mitables.data.read import load
 from mitables.data.source import Freq, Origin, Source
 from mitables.errors import DataError
@@ -25,10 +28,12 @@ from mitables.tables.cells import number_rows
 
 CHANCE_COPIES = 1e-3  # when fewer equal pairs of rows are expected, those found are duplicates
 
+Grouping: TypeAlias = str | int | ArrayLike | None  # a column's name, or a value for each row
+
 
 class BinnedColumns(NamedTuple):
     columns: list[int]
-    rules: Mapping[Hashable, Any]  # the bins of those that have any, by name
+    rules: Mapping[Hashable, Intervals | Groups]  # the bins of those that have any, by name
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +49,14 @@ class Cases:
 
     @classmethod
     def of(
-        cls, formula: str, data: Any, groups: Any, bins: Any, na: str, freq: Freq, purpose: str
+        cls,
+        formula: str,
+        data: object,
+        groups: Grouping,
+        bins: BinRules,
+        na: str,
+        freq: Freq,
+        purpose: str,
     ) -> "Cases":
         plan = Plan.of(formula, data, freq, bins, None, na)
         query = plan.query
@@ -122,11 +134,11 @@ class Cases:
         return BinnedColumns(selected, prepared.keep([RESPONSE, *self.held, *selected]).bins.rules)
 
 
-def _group_labels(groups: Any, source: Source) -> Coded:
+def _group_labels(groups: ArrayLike, source: Source) -> Coded:
     """A code for each of the frame's rows, from a column's name or a value for each row."""
     if isinstance(groups, str | int):
         values = source.frame.column(source.names.position(groups))
-    elif np.ndim(groups) == 1 and not source.settled and len(groups) == len(source.frame):
+    elif not source.settled and np.shape(groups) == (len(source.frame),):
         values = pd.Series(np.asarray(groups))
     else:
         raise DataError("groups must be a column's name, or have a value for each row of the data.")

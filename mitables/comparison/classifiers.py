@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from types import ModuleType
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -29,11 +30,17 @@ class Prediction(NamedTuple):
         return cls(scores.round(12).argmax(axis=1), scores)
 
 
+class Estimator(Protocol):
+    """A classifier in scikit-learn's style."""
+
+    def predict(self, X: Array, /) -> Array: ...
+
+
 # From the training features, their classes 0, 1, ..., and the features to predict for.
 Classifier: TypeAlias = Callable[[Features, Array, Array], Prediction]
 
 
-def resolve_classifier(classifier: Any, seed: int) -> Classifier:
+def resolve_classifier(classifier: str | Estimator, seed: int) -> Classifier:
     if not isinstance(classifier, str):
         if isinstance(classifier, type) or not hasattr(classifier, "predict"):
             raise MitablesError(
@@ -62,7 +69,9 @@ def logit(training: Features, classes: Array, tested: Array) -> Prediction:
             f"A logit of {free:,} columns is too large. Set k=, pool the levels of the columns "
             "that have the most, or use another classifier."
         )
-    keys, rows = number_rows(list(training.values.T), classes.size)
+    is_binary = ((training.values == 0) | (training.values == 1)).all(axis=0)
+    codes = training.values.T[is_binary].astype(np.uint8)  # which need no numbering
+    keys, rows = number_rows([*codes, *training.values.T[~is_binary]], classes.size)
     counts = np.zeros((rows.size, classes.max() + 1))
     np.add.at(counts, (keys, classes), 1)
     maximum = Maximum.of(np.column_stack([np.ones(rows.size), training.values[rows]]), counts)
@@ -85,11 +94,11 @@ def oversample(training: Features, classes: Array, seed: int) -> tuple[Features,
     return Features(values, training.indicators), classes
 
 
-def smote_class() -> Any:
+def smote_class() -> type:
     return require("imblearn.over_sampling", "ml", "smote=True").SMOTE
 
 
-def _of_estimator(estimator: Any, seed: int) -> Classifier:
+def _of_estimator(estimator: Estimator, seed: int) -> Classifier:
     clone = require("sklearn.base", "ml", "A scikit-learn classifier").clone
     seeded = clone(estimator)
     unset = [name for name, value in seeded.get_params().items() if value is None]
@@ -111,7 +120,9 @@ def _of_estimator(estimator: Any, seed: int) -> Classifier:
     return classify
 
 
-def _naive_bayes(module: Any, training: Features, classes: Array, tested: Array) -> Prediction:
+def _naive_bayes(
+    module: ModuleType, training: Features, classes: Array, tested: Array
+) -> Prediction:
     """Levels are counted and numbers are normal. A normal law suits an indicator very badly."""
     log_prior = np.log(np.bincount(classes) / classes.size)
     log_joint = np.tile(log_prior, (len(tested), 1))

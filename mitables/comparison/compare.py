@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mitables.comparison.cases import Cases
-from mitables.comparison.classifiers import logit, resolve_classifier, smote_class
+from mitables.comparison.cases import Cases, Grouping
+from mitables.comparison.classifiers import Estimator, logit, resolve_classifier, smote_class
 from mitables.comparison.features import check_cells, width_of
 from mitables.comparison.fold import BASELINES, METRICS, Fold
 from mitables.comparison.result import Comparison
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.errors import DataError, MitablesError, check_choice, check_whole
 from mitables.kernels.jit import serial_blas
@@ -19,32 +20,36 @@ from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.progress import Progress
 from mitables.resampling import deal
 from mitables.results import recorded
-from mitables.selection.problem import Settings
+from mitables.selection.problem import Method, Settings
 from mitables.selection.select import METHODS, resolve_method
 from mitables.selection.stepwise.method import Stepwise
 from mitables.selection.stepwise.thresholds import ERRORS
 from mitables.summary import counted
+from mitables.tables.table import Data
+
+T = TypeVar("T")
+Several: TypeAlias = T | Sequence[T] | Mapping[str, T]  # one, a list, or a dict by label
 
 
 @recorded
 @serial_blas
 def compare(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    methods: Any = ("stepwise", "spfs", "mrmr"),
+    methods: Several[str | Method] = ("stepwise", "spfs", "mrmr"),
     baselines: Sequence[str] = BASELINES,
-    classifier: Any = "logit",
+    classifier: Several[str | Estimator] = "logit",
     folds: int = 10,
     repeats: int = 1,
-    groups: Any = None,
+    groups: Grouping = None,
     smote: bool = False,
     curve: int = 10,
     binned: bool = True,
     alpha: float = 0.05,
     error: str = "fwer",
     k: int | None = None,
-    bins: Any = None,
+    bins: BinRules = None,
     na: str = "level",
     freq: Freq = None,
     seed: int = 0,
@@ -52,17 +57,47 @@ def compare(
 ) -> Comparison:
     """Compare selection methods by stratified cross-validation, all on the same folds.
 
-    Binning, selection, tuning and SMOTE see the training folds only. `methods` are those of
-    `mi_select`, which also gets `alpha`, `k`, `bins` and `na`, and for `"stepwise"`, `error`. The
-    `baselines` are `"all"`, `"lasso"` and `"step_aic"`. `classifier` is `"logit"`, `"naive_bayes"`,
-    `"linear_svm"`, `"random_forest"`, `"xgboost"` or a scikit-learn estimator. `methods` and
-    `classifier` take one, a list, or a dict by label.
+    Binning, selection, tuning and SMOTE see the training folds only.
 
-    `groups` (a column's name, or a value for each row) keeps related cases in one fold. By default
-    only duplicated rows are kept together, and with `False` none are. `curve` is how many of each
-    method's first features are scored one by one. `binned=False` gives the classifier the selected
-    numbers themselves, as the baselines do, in place of their bins.
+    Parameters
+    ----------
+    formula : str
+        As in `mi_select`.
+    data : data frame or Table
+        Cases or whole counts, in memory.
+    methods : str, method object, list or dict
+        Methods of `mi_select`: one, a list, or a dict by label.
+    baselines : list of str
+        Any of `"all"`, `"lasso"` and `"step_aic"`.
+    classifier : str, estimator, list or dict
+        `"logit"`, `"naive_bayes"`, `"linear_svm"`, `"random_forest"`, `"xgboost"` or a scikit-learn
+        estimator; or several.
+    folds, repeats : int
+        How many folds, and how many times to deal them.
+    groups : name, array or False, optional
+        A column, or a value for each row. The cases of a group stay in one fold. By default only
+        duplicated rows stay together, and with `False` none do.
+    smote : bool
+        Oversample the classifier's training rows to equal classes.
+    curve : int
+        How many of each method's first features are scored one by one.
+    binned : bool
+        Whether the classifier gets the bins of a selected number, and not the number itself.
+    alpha, error, k, bins, na
+        As in `mi_select`. Only `"stepwise"` takes `error`.
+    freq : str or False, optional
+        The column of counts.
+    seed : int
+        For the resampling, and whatever else is random.
+    progress : bool
+        Show a bar once the call has run for two seconds.
 
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.compare("Survived ~ .", mt.datasets.load("titanic"), methods="spfs", baselines=["all"])
     <Comparison for Survived of spfs and all, by 10-fold cross-validation>
@@ -81,6 +116,7 @@ def compare(
     _check_size(cases, folds, list(contenders.values()), logit in judges.values())
 
     rng = np.random.default_rng(seed)
+    longest = min(curve, len(cases.candidates))
     scores, points, chosen = [], [], {name: Counter[int]() for name in contenders}
     with Progress(progress) as bar:
         bar.start("Cross-validating", repeats * folds * len(contenders))
@@ -91,7 +127,7 @@ def compare(
                 for name, method in contenders.items():
                     choice = fold.choose(method, settings, binned)
                     chosen[name].update(choice.columns)
-                    sizes = range(1, min(curve, len(cases.candidates)) * (method != "all") + 1)
+                    sizes = range(0) if method == "all" else range(1, longest + 1)
                     for label, judge in judges.items():
                         key = (name, label, repeat, number)
                         scores.append((*key, len(choice.columns), *fold.score(choice, judge)))
@@ -113,7 +149,9 @@ def compare(
     )
 
 
-def _contenders(methods: Any, baselines: Sequence[str]) -> dict[str, Any]:
+def _contenders(
+    methods: Several[str | Method], baselines: Sequence[str]
+) -> dict[str, str | Method]:
     """Each label's method, or the name of its baseline."""
     contenders = _labelled(methods)
     for name in _labelled(baselines or ()).values():
@@ -127,7 +165,7 @@ def _contenders(methods: Any, baselines: Sequence[str]) -> dict[str, Any]:
     return contenders
 
 
-def _with_error(contenders: dict[str, Any], error: str) -> dict[str, Any]:
+def _with_error(contenders: dict[str, str | Method], error: str) -> dict[str, str | Method]:
     check_choice("error", error, ERRORS)
     labels = [label for label, method in contenders.items() if isinstance(method, Stepwise)]
     if error != "fwer" and not labels:
@@ -135,7 +173,7 @@ def _with_error(contenders: dict[str, Any], error: str) -> dict[str, Any]:
     return contenders | {label: resolve_method(contenders[label], error) for label in labels}
 
 
-def _labelled(given: Any) -> dict[str, Any]:
+def _labelled(given: object) -> dict[str, Any]:
     """One thing, a list or a dict, by label. Objects that share a name are told apart by repr."""
     if isinstance(given, Mapping):
         return {str(label): thing for label, thing in given.items()}
@@ -147,7 +185,7 @@ def _labelled(given: Any) -> dict[str, Any]:
     }
 
 
-def _check_size(cases: Cases, folds: int, methods: list[Any], by_logit: bool) -> None:
+def _check_size(cases: Cases, folds: int, methods: list[str | Method], by_logit: bool) -> None:
     units = cases.n if cases.groups is None else int(cases.groups.max()) + 1
     if units < folds:
         unit = "case" if cases.groups is None else "group"

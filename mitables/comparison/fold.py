@@ -1,7 +1,7 @@
 """One split of the cases: choose and fit on one side, and score on the other."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from mitables.comparison.classifiers import Classifier, Prediction, logit, overs
 from mitables.comparison.features import Features, block_of
 from mitables.comparison.lasso import lasso
 from mitables.comparison.step_aic import step_aic
+from mitables.data.groups import Groups
+from mitables.data.intervals import Intervals
 from mitables.kernels.jit import Array
 from mitables.models.logit.scoring import area_under_curve
 from mitables.selection.problem import Method, Settings
@@ -22,14 +24,17 @@ class Choice(NamedTuple):
     """The features that a method chose, in order, and how it would have them read."""
 
     columns: list[int]
-    rules: Mapping[Hashable, Any] = {}
+    rules: Mapping[Hashable, Intervals | Groups] = {}
     own_logit: Classifier = logit
 
 
 class Fold:
     def __init__(self, cases: Cases, training: Array, smote: bool, seed: int) -> None:
         cases.check_classes(training)
-        self._cases, self._training, self._smote, self._seed = cases, training, smote, seed
+        self._cases = cases
+        self._training = training
+        self._smote = smote
+        self._seed = seed
         self._seen, self._classes = np.unique(cases.classes[training], return_inverse=True)
         self._blocks: dict[Hashable, Features] = {}
         self._scores: dict[Hashable, list[float]] = {}  # methods often agree on their first few
@@ -61,7 +66,7 @@ class Fold:
             self._scores[classifier, parts] = self._metrics(prediction)
         return self._scores[classifier, parts]
 
-    def _block(self, j: int, rule: Any) -> Features:
+    def _block(self, j: int, rule: Intervals | Groups | None) -> Features:
         if (j, rule) not in self._blocks:
             self._blocks[j, rule] = block_of(self._cases.encoded, j, self._training, rule)
         return self._blocks[j, rule]

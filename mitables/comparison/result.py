@@ -16,7 +16,27 @@ _SHOWN = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "auc": "auc"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
-    """How each method's features did on the cases that it had not seen."""
+    """How each method's features did on the cases that it had not seen.
+
+    Attributes
+    ----------
+    formula : str
+    response : name
+    n : int
+        The number of cases.
+    smote : bool
+        Whether the training rows were oversampled.
+    origin : Origin
+        How the cases were read.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> result = mt.compare("vote ~ .", anes, methods="jmi", k=2, baselines=[], folds=3)
+    >>> float(result.frequencies.loc["PID", "jmi"])
+    1.0
+    """
 
     formula: str
     response: Hashable
@@ -49,13 +69,43 @@ class Comparison(Result):
         return self._frequencies.copy()
 
     def tidy(self) -> pd.DataFrame:
-        """A row for each method and classifier: means over the folds, and standard deviations."""
+        """A row for each method and classifier.
+
+        Returns
+        -------
+        DataFrame
+            The means over the folds of `accuracy`, `balanced_accuracy`, `auc` and `features`, each
+            with its standard deviation; and Nogueira's index, as `stability`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> anes = mt.datasets.load("anes96")
+        >>> result = mt.compare("vote ~ .", anes, methods="jmi", k=2, baselines=[], folds=3)
+        >>> result.tidy()[["method", "classifier", "features"]]
+          method classifier  features
+        0    jmi      logit       2.0
+        """
         table = _means(self._folds, ["method", "classifier"], [*METRICS, "features"])
         resamples = self._folds["repeat"].max() * self._folds["fold"].max()
         indices = {m: nogueira(p.to_numpy(), resamples) for m, p in self._frequencies.items()}
         return table.assign(stability=table["method"].map(indices), n=self.n)
 
     def summary(self) -> Summary:
+        """The design and the scores, for people to read.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> anes = mt.datasets.load("anes96")
+        >>> result = mt.compare("vote ~ .", anes, methods="jmi", k=2, baselines=[], folds=3)
+        >>> str(result.summary()).splitlines()[0]
+        'Comparison of selection methods: vote ~ .'
+        """
         table = self.tidy()
         shown = table[["method", "classifier"]].copy()
         for name, heading in _SHOWN.items():

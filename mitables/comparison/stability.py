@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mitables.comparison.cases import Cases
+from mitables.comparison.cases import Cases, Grouping
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq, Origin
 from mitables.errors import check_probability, check_whole
 from mitables.kernels.jit import Array, serial_blas
@@ -17,11 +17,32 @@ from mitables.results import Result, recorded
 from mitables.selection.problem import Method, Settings
 from mitables.selection.select import resolve_method
 from mitables.summary import Grid, Summary
+from mitables.tables.table import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability(Result):
-    """What one method selected in each of many subsamples."""
+    """What one method selected in each of many subsamples.
+
+    Attributes
+    ----------
+    formula : str
+    method : str
+    n : int
+        The number of cases.
+    fraction : float
+        The share of them in each subsample.
+    origin : Origin
+        How the cases were read.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> stable = mt.stability("vote ~ .", anes, method="mim", k=1, resamples=5)
+    >>> stable.index
+    1.0
+    """
 
     formula: str
     method: str
@@ -48,9 +69,39 @@ class Stability(Result):
         return nogueira(self.frequencies.to_numpy(), len(self._selections))
 
     def tidy(self) -> pd.DataFrame:
+        """A row for each candidate, the most often selected first.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `frequency`, `method` and `n`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> anes = mt.datasets.load("anes96")
+        >>> stable = mt.stability("vote ~ .", anes, method="mim", k=1, resamples=5)
+        >>> stable.tidy().head(1)
+          term  frequency method    n
+        0  PID        1.0    mim  944
+        """
         return self.frequencies.reset_index().assign(method=self.method, n=self.n)
 
     def summary(self) -> Summary:
+        """The design, the index and the frequencies, for people to read.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> anes = mt.datasets.load("anes96")
+        >>> stable = mt.stability("vote ~ .", anes, method="mim", k=1, resamples=5)
+        >>> str(stable.summary()).splitlines()[0]
+        'Stability of mim: vote ~ .'
+        """
         shares, index = self.frequencies, self.index
         verdict = (
             "Nogueira's index is undefined, since they all select everything or nothing."
@@ -75,16 +126,16 @@ class Stability(Result):
 @serial_blas
 def stability(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     method: str | Method = "stepwise",
     resamples: int = 100,
     fraction: float = 0.632,
-    groups: Any = None,
+    groups: Grouping = None,
     alpha: float = 0.05,
     error: str = "fwer",
     k: int | None = None,
-    bins: Any = None,
+    bins: BinRules = None,
     na: str = "level",
     freq: Freq = None,
     seed: int = 0,
@@ -92,9 +143,36 @@ def stability(
 ) -> Stability:
     """Run `mi_select` on stratified subsamples, and count how often it selects each feature.
 
-    Each has `fraction` of the cases, or of the `groups`, which are as in `compare`. The default is
-    the share that a bootstrap would reach, without the repeats that make noise look significant.
+    Parameters
+    ----------
+    formula : str
+        As in `mi_select`.
+    data : data frame or Table
+        Cases or whole counts, in memory.
+    method : str or method object
+        As in `mi_select`.
+    resamples : int
+        How many subsamples to draw.
+    fraction : float
+        The share of the cases, or of the groups, in each. The default is the share that a bootstrap
+        would reach, without the repeats that make noise look significant.
+    groups : name, array or False, optional
+        As in `compare`.
+    alpha, error, k, bins, na
+        As in `mi_select`. Only `"stepwise"` takes `error`.
+    freq : str or False, optional
+        The column of counts.
+    seed : int
+        For the resampling, and whatever else is random.
+    progress : bool
+        Show a bar once the call has run for two seconds.
 
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.stability("Survived ~ .", mt.datasets.load("titanic"), k=1, resamples=5)
     <Stability of stepwise in 5 subsamples: 1.000>

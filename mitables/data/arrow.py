@@ -1,16 +1,19 @@
 """The Arrow types whose meaning pandas does not see, or that it cannot number."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.times import DATE_TYPE
+from mitables.kernels.jit import Array
+
+Stored: TypeAlias = Array | pd.api.extensions.ExtensionArray  # a column, as pandas holds it
 
 
-def from_arrow(values: Any) -> Any:
+def from_arrow(values: Stored) -> Stored:
     """A column in a storage that the column rules know. Most are that already."""
     if not isinstance(values.dtype, pd.ArrowDtype):
         return values
@@ -39,7 +42,7 @@ def from_arrow(values: Any) -> Any:
 
 def _categorical(chunks: list[Any], kind: Any) -> pd.Categorical:
     """Each chunk has a dictionary, which may hold a null or a value twice, as pandas' may not."""
-    places: dict[Any, int] = {}
+    places: dict[object, int] = {}
     codes = [np.empty(0, np.int32)]
     for chunk in chunks:
         entries = [*chunk.dictionary.to_pylist(), None]

@@ -1,14 +1,12 @@
 """The rules that turn one column into levels, or leave it as a continuous measurement."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.arrow import from_arrow
-from mitables.data.frames import Coded, Factorized, containers_error
-from mitables.data.labels import clean_label as clean_label
+from mitables.data.arrow import Stored, from_arrow
+from mitables.data.frames import Coded, Factorized, Values, containers_error
 from mitables.data.labels import read_categories, read_labels, recoded
 from mitables.data.precision import EXACT_INTEGERS, widen
 from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale, with_missing_last
@@ -20,7 +18,7 @@ from mitables.kernels.jit import Array
 _NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "integer-na")
 
 
-def as_numbers(values: Any) -> Array | None:
+def as_numbers(values: Values) -> Array | None:
     """A column as floats, with NaN for missing, or None if it holds neither numbers nor times.
 
     Durations are in days, and dates in days since 1970 began.
@@ -34,7 +32,7 @@ def as_numbers(values: Any) -> Array | None:
     return _plain_numbers(values) if times is None else times.days()
 
 
-def clock_of(values: Any) -> Clock | None:
+def clock_of(values: Values) -> Clock | None:
     """What a column's numbers stand for, if it holds dates or durations."""
     if isinstance(values, Factorized):
         return None
@@ -44,7 +42,7 @@ def clock_of(values: Any) -> Clock | None:
     return None if times is None else times.clock
 
 
-def read_column(name: Hashable, values: Any, as_levels: bool) -> tuple[Array, Scale | None]:
+def read_column(name: Hashable, values: Values, as_levels: bool) -> tuple[Array, Scale | None]:
     """A column's codes and scale; or, if it is continuous, its numbers and no scale."""
     if isinstance(values, Factorized):
         return read_labels(name, values, as_levels)
@@ -71,7 +69,7 @@ def read_column(name: Hashable, values: Any, as_levels: bool) -> tuple[Array, Sc
     return read_labels(name, Factorized(codes, labels.tolist(), False), as_levels)
 
 
-def _plain_numbers(values: Any) -> Array | None:
+def _plain_numbers(values: Stored) -> Array | None:
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
         if pd.api.types.infer_dtype(values) not in _NUMBER_OBJECTS:
@@ -85,7 +83,7 @@ def _plain_numbers(values: Any) -> Array | None:
     return widen(pd.Series(values).to_numpy(precision, na_value=np.nan))
 
 
-def _number_levels(values: Any, numbers: Array) -> tuple[Array, Scale]:
+def _number_levels(values: Stored, numbers: Array) -> tuple[Array, Scale]:
     codes, distinct = pd.factorize(numbers, sort=True)
     levels = distinct.tolist()
     if values.dtype.kind != "f" and (np.abs(distinct) >= EXACT_INTEGERS).any():

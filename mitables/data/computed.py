@@ -2,9 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from mitables.data.frames import Blocks, Frame
+from mitables.data.frames import Blocks, Frame, Values
 from mitables.kernels.jit import Array
 
 
@@ -14,13 +13,13 @@ class ComputedFrame:
 
     labels: list[Hashable]
     length: int
-    columns: Mapping[int, Any]
+    columns: Mapping[int, Values]
     rest: Frame | None = None
 
     def __len__(self) -> int:
         return self.length
 
-    def column(self, position: int) -> Any:
+    def column(self, position: int) -> Values:
         if self.rest is None or position in self.columns:
             return self.columns[position]
         return self.rest.column(position)

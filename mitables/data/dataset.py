@@ -3,12 +3,17 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from mitables.data.column import continuous_error, read_column
 from mitables.data.encode import Encoded
 from mitables.data.groups import Groups
-from mitables.data.intervals import binning_rules, fixed_intervals, numbers_to_bin
+from mitables.data.intervals import (
+    BinRule,
+    BinRules,
+    binning_rules,
+    fixed_intervals,
+    numbers_to_bin,
+)
 from mitables.data.query import Query
 from mitables.data.response import Response
 from mitables.data.source import Origin, Source
@@ -62,16 +67,16 @@ class Dataset:
         return Response(self.names[0], self.encoded.column(0), scale)
 
     @property
-    def bins(self) -> dict[Hashable, Any]:
+    def bins(self) -> dict[Hashable, BinRule]:
         """What each binned variable was cut by, as `bins=` takes it."""
         scales = zip(self.names, self.encoded.scales, strict=True)
         return {name: scale.binning for name, scale in scales if scale and scale.binning}
 
-    def rules(self, bins: Any, default: Any = None) -> dict[int, Any]:
+    def rules(self, bins: BinRules, default: BinRule | None = None) -> dict[int, BinRule | None]:
         """The rule for each place to bin: those that are continuous, and any that `bins` names."""
         return binning_rules(bins, default, self.encoded, self.source.names, self.query.columns)
 
-    def cut(self, place: int, rule: Any) -> None:
+    def cut(self, place: int, rule: BinRule) -> None:
         """Bin one variable, in place, by a rule that does not look at the response."""
         name = self.names[place]
         if isinstance(rule, Groups):

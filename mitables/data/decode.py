@@ -1,15 +1,14 @@
 """From codes back to a column that people can read."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from mitables.data.arrow import Stored
 from mitables.data.scale import MOST_NUMERIC_LEVELS, Scale
 from mitables.kernels.jit import Array
 
 
-def decode(codes: Array, scale: Scale) -> Any:
+def decode(codes: Array, scale: Scale) -> Stored:
     """A column that would be encoded to this scale again."""
     if scale.clock is not None:
         return scale.clock.column(np.array(scale.scores)[codes])

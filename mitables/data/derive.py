@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from mitables.data.column import as_numbers
 from mitables.data.computed import ComputedFrame
-from mitables.data.frames import Coded, take
+from mitables.data.frames import Coded, Values, take
 from mitables.data.labelled import labelled
 from mitables.data.scale import Scale, code_type
 from mitables.data.source import Source
@@ -31,7 +30,7 @@ def learn(source: Source, variables: Sequence[Variable]) -> tuple[Variable, ...]
     )
 
 
-def values_of(variable: Variable, source: Source, needed: Sequence[int] = ()) -> Any:
+def values_of(variable: Variable, source: Source, needed: Sequence[int] = ()) -> Values:
     """A variable on these rows. A row that lacks a `needed` column will go, so it may be faulty."""
     if isinstance(variable.expression, Column):
         return source.column(source.names.position(variable.name))

@@ -226,7 +226,7 @@ def _encode_categoricals(
             np.concatenate(columns, out=signed[targets[0] : targets[-1] + 1].ravel())
         else:
             for j, codes in zip(targets.tolist(), columns, strict=True):
-                signed[j] = take(codes, kept)
+                signed[j] = codes if kept is None else codes[kept]
         for j in targets.tolist():
             encoded.scales[j] = scale
         missing = np.empty(targets.size, bool)

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.arrow import from_arrow
+from mitables.data.arrow import Stored, from_arrow
 from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.scale import Scale
 from mitables.data.times import DATE_TYPE
@@ -26,7 +26,7 @@ class Factorized(NamedTuple):
     """A column of labels that its own engine has numbered, with -1 for missing."""
 
     codes: Array
-    distinct: list[Any]
+    distinct: list[Hashable]
     declared: bool  # as categories, so that digits are not suspected of being numbers
 
 
@@ -35,6 +35,9 @@ class Coded(NamedTuple):
 
     codes: Array
     scale: Scale
+
+
+Values: TypeAlias = Stored | Factorized | Coded  # one column
 
 
 class NumberBlock(NamedTuple):
@@ -52,7 +55,7 @@ class CategoricalBlock(NamedTuple):
     targets: Array
 
 
-Blocks = tuple[list[NumberBlock], list[CategoricalBlock]]
+Blocks: TypeAlias = tuple[list[NumberBlock], list[CategoricalBlock]]
 
 
 class Frame(Protocol):
@@ -61,8 +64,7 @@ class Frame(Protocol):
 
     def __len__(self) -> int: ...
 
-    def column(self, position: int) -> Any:
-        """A numpy or pandas array, a `Factorized` or a `Coded`."""
+    def column(self, position: int) -> Values: ...
 
     def blocks(self, targets: Array) -> Blocks:
         """The plain numbers and the categoricals, among the columns whose target is not -1."""
@@ -82,7 +84,7 @@ class PandasFrame:
     def __len__(self) -> int:
         return len(self.native)
 
-    def column(self, position: int) -> Any:
+    def column(self, position: int) -> Stored:
         return _values(self.native.iloc(axis=1)[position])  # twice as quick as iloc[:, position]
 
     def blocks(self, targets: Array) -> Blocks:
@@ -103,7 +105,7 @@ class PandasFrame:
                 numeric += self._number_blocks(run, targets[run], dtype.itemsize)
         return numeric, categorical
 
-    def _runs(self, wanted: Array, targets: Array) -> list[tuple[Any, slice]]:
+    def _runs(self, wanted: Array, targets: Array) -> list[tuple[np.dtype, slice]]:
         """Columns that are neighbours here and where they are wanted, and have one sort of type."""
         dtypes = column_types(self.native)[wanted]
         sorts = np.fromiter(map(type, dtypes), object, wanted.size)
@@ -133,12 +135,13 @@ class NarwhalsFrame:
     """Numbers are viewed in place where they have no nulls, and text never leaves its engine."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame, self.labels = frame, frame.columns
+        self._frame = frame
+        self.labels = frame.columns
 
     def __len__(self) -> int:
         return len(self._frame)
 
-    def column(self, position: int) -> Any:
+    def column(self, position: int) -> Stored | Factorized:
         import narwhals.stable.v2 as nw
 
         # Its own name could be a pattern to the engine, as "*" is.
@@ -192,18 +195,18 @@ class NarwhalsFrame:
         )
 
 
-def _as_pandas(values: Any) -> Any:
+def _as_pandas(values: Stored | Factorized) -> Stored:
     if isinstance(values, Factorized):
         return np.fromiter([*values.distinct, None], object)[values.codes]
     return values.astype(object) if values.dtype == DATE_TYPE else values
 
 
-def _values(series: pd.Series) -> Any:
+def _values(series: pd.Series) -> Stored:
     plain = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
     return series.to_numpy() if plain else from_arrow(series.array)
 
 
-def _numbers(series: Any) -> Any:
+def _numbers(series: Any) -> Array:
     """A narwhals column as floats or integers; or as objects, where floats would merge values."""
     import narwhals.stable.v2 as nw
 
@@ -220,20 +223,24 @@ def _numbers(series: Any) -> Any:
     return numbers if exact else np.array(series.to_list(), object)
 
 
-def _blocks_of(columns: Mapping[int, Any]) -> Blocks:
+def _blocks_of(columns: Mapping[int, Values]) -> Blocks:
     """The plain numbers and the categoricals among these columns, which are keyed by target."""
     numeric = []
-    alike: dict[tuple[Any, ...], list[int]] = {}
+    alike: dict[tuple[Hashable, ...], list[int]] = {}
+    categoricals: dict[int, pd.Categorical] = {}
     for target, values in columns.items():
         if isinstance(values, pd.Categorical):
             labels = values.categories.tolist()
             key = values.ordered, *labels, *map(type, labels)  # for 1 == True
             alike.setdefault(key, []).append(target)
+            categoricals[target] = values
         elif isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
             numeric.append(NumberBlock(values[:, None], np.array([target])))
     return numeric, [
-        CategoricalBlock(columns[each[0]].dtype, [columns[t].codes for t in each], np.array(each))
-        for each in alike.values()
+        CategoricalBlock(
+            categoricals[own[0]].dtype, [categoricals[t].codes for t in own], np.array(own)
+        )
+        for own in alike.values()
     ]
 
 
@@ -241,7 +248,7 @@ def containers_error(name: Hashable) -> DataError:
     return DataError(f"Column {name!r} holds lists or other containers. Give each row one value.")
 
 
-def take(values: Any, rows: Array | None) -> Any:
+def take(values: Values, rows: Array | None) -> Values:
     """Some rows of a column, or all of them."""
     if rows is None:
         return values
@@ -250,7 +257,7 @@ def take(values: Any, rows: Array | None) -> Any:
     return values[rows]
 
 
-def _number(series: Any, distinct: list[Any]) -> Array:
+def _number(series: Any, distinct: list[Hashable]) -> Array:
     import narwhals.stable.v2 as nw
 
     codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)

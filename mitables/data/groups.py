@@ -11,7 +11,22 @@ from mitables.kernels.jit import Array
 
 @dataclass(frozen=True)
 class Groups:
-    """Missing values join group `missing_bin`, if there is one."""
+    """Levels merged into groups, as `Bins.rules` holds them and `bins=` takes them.
+
+    Parameters
+    ----------
+    members : tuple of tuples
+        The levels in each group. Any other level stays as it is.
+    ordered : bool
+        Whether the groups are a scale.
+    missing_bin : int, optional
+        The group, from 0, that missing values join.
+
+    Examples
+    --------
+    >>> Groups((("1st", "2nd"), ("3rd",))).labels
+    ['1st, 2nd', '3rd']
+    """
 
     members: tuple[tuple[Hashable, ...], ...]
     ordered: bool = False
@@ -19,6 +34,7 @@ class Groups:
 
     @property
     def labels(self) -> list[str]:
+        """The name of each group."""
         labels = [", ".join(map(str, group)) for group in self.members]
         if len(set(labels)) < len(labels):  # the levels have commas of their own
             labels = [", ".join(map(repr, group)) for group in self.members]

@@ -1,16 +1,18 @@
 """Cut points on a numeric column: where they go without a response, and how they read."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.encode import Encoded
+from mitables.data.groups import Groups
 from mitables.data.scale import Scale, code_type
 from mitables.data.times import Clock, is_time
 from mitables.errors import DataError, MitablesError, check_whole
@@ -24,9 +26,21 @@ DEFAULT_QUANTILES = 3
 
 @dataclass(frozen=True)
 class Intervals:
-    """Right-closed intervals. Missing values join interval `missing_bin`, if there is one.
+    """Right-closed intervals of a number, as `Bins.rules` holds them and `bins=` takes them.
 
-    The cuts on dates or durations are in days, and `clock` says how they read.
+    Parameters
+    ----------
+    cuts : tuple of float
+        In increasing order. Those on dates or durations are in days.
+    missing_bin : int, optional
+        The interval, from 0, that missing values join.
+    clock : Clock, optional
+        How the days read, for dates or durations.
+
+    Examples
+    --------
+    >>> Intervals((18, 65), missing_bin=2).labels
+    ['<= 18', '(18, 65]', '> 65 or missing']
     """
 
     cuts: tuple[float, ...]
@@ -34,12 +48,13 @@ class Intervals:
     clock: Clock | None = field(default=None, repr=False)
 
     @property
-    def points(self) -> list[Any]:
+    def points(self) -> list[float | date | timedelta]:
         """The cuts in the column's own terms: numbers, dates or durations."""
         return list(self.cuts if self.clock is None else self.clock.column(np.array(self.cuts)))
 
     @property
     def labels(self) -> list[str]:
+        """The name of each interval."""
         cuts = _format_cuts(self.cuts) if self.clock is None else self.clock.labels(self.cuts)
         inner = [f"({low}, {high}]" for low, high in pairwise(cuts)]
         labels = [f"<= {cuts[0]}", *inner, f"> {cuts[-1]}"] if cuts else ["all"]
@@ -61,6 +76,13 @@ class Intervals:
         missing_code = scale.size if self.missing_bin is None else self.missing_bin
         code_intervals(numbers, np.array(self.cuts, float), missing_code, codes)
         return codes, scale.with_missing() if codes.max(initial=0) == scale.size else scale
+
+
+# A method's name, a number of quantile bins, cut points, or bins that were learnt before.
+BinRule: TypeAlias = (
+    str | int | Sequence[float | str | date | timedelta] | Array | Intervals | Groups
+)
+BinRules: TypeAlias = BinRule | Mapping[Any, BinRule] | None  # for all columns, or by name
 
 
 def _format_cuts(cuts: Sequence[float]) -> list[str]:
@@ -101,7 +123,7 @@ def quantile_intervals(numbers: Array, weights: Array | None, count: int) -> Int
 
 
 def fixed_intervals(
-    name: Hashable, numbers: Array, weights: Array | None, rule: Any, clock: Clock | None = None
+    name: Hashable, numbers: Array, weights: Array | None, rule: BinRule, clock: Clock | None = None
 ) -> Intervals:
     """The intervals for a rule that needs no response: "quantile", a number, or cut points.
 
@@ -125,9 +147,8 @@ def fixed_intervals(
             f"numbers, not {rule!r}."
         )
     try:
-        cuts = np.array(
-            [clock.days_of(point) for point in rule] if clock and are_times(rule) else rule, float
-        )
+        points = list(map(clock.days_of, rule)) if clock and are_times(rule) else rule
+        cuts = np.array(points, float)
     except (TypeError, ValueError):
         cuts = np.array(np.nan)
     if cuts.ndim != 1 or np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
@@ -140,31 +161,35 @@ def fixed_intervals(
     return Intervals(tuple(cuts[np.isfinite(cuts)].tolist()), clock=clock)
 
 
-def are_times(rule: Any) -> bool:
+def are_times(rule: object) -> TypeGuard[Iterable[object]]:
     """Whether a rule is a list of cut points that are dates or durations, or their text."""
-    return pd.api.types.is_list_like(rule) and any(
-        is_time(point)
-        or (isinstance(point, str) and pd.isna(pd.to_numeric(point, errors="coerce")))
-        for point in rule
+    return (
+        isinstance(rule, Iterable)
+        and pd.api.types.is_list_like(rule)
+        and any(
+            is_time(point)
+            or (isinstance(point, str) and pd.isna(pd.to_numeric(point, errors="coerce")))
+            for point in rule
+        )
     )
 
 
-def given_cuts(bins: Any, names: Names) -> dict[int, tuple[float, ...]]:
+def given_cuts(bins: BinRules, names: Names) -> dict[int, tuple[float, ...]]:
     """The numeric cut points that a dict of bins states outright, by their column's position."""
     return {
         names.position(name): fixed_intervals(name, np.empty(0), None, rule).cuts
         for name, rule in (bins.items() if isinstance(bins, Mapping) else ())
-        if isinstance(rule, Intervals) or (np.ndim(rule) == 1 and not are_times(rule))
+        if isinstance(rule, Intervals) or (pd.api.types.is_list_like(rule) and not are_times(rule))
     }
 
 
 def binning_rules(
-    bins: Any, default: Any, encoded: Encoded, names: Names, columns: Sequence[int]
-) -> dict[int, Any]:
+    bins: BinRules, default: BinRule | None, encoded: Encoded, names: Names, columns: Sequence[int]
+) -> dict[int, BinRule | None]:
     """The rule for each encoded column to bin: the continuous ones, and any that `bins` names."""
     if not isinstance(bins, Mapping):
         return dict.fromkeys(encoded.continuous, default if bins is None else bins)
-    rules = dict.fromkeys(encoded.continuous, default)
+    rules: dict[int, BinRule | None] = dict.fromkeys(encoded.continuous, default)
     places = {column: j for j, column in enumerate(columns)}
     for name, rule in bins.items():
         if (j := places.get(names.position(name))) is not None:

@@ -1,14 +1,13 @@
 """A column's distinct values, as they stand: for checks and messages, which judge nothing."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from mitables.data.frames import Coded, Factorized, containers_error
+from mitables.data.frames import Coded, Factorized, Values
+from mitables.errors import DataError
 
 
-def labelled(values: Any) -> Factorized:
+def labelled(values: Values) -> Factorized:
     if isinstance(values, Factorized):
         return values
     if isinstance(values, Coded):
@@ -18,5 +17,7 @@ def labelled(values: Any) -> Factorized:
     try:
         codes, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):
-        raise containers_error("in the data") from None
+        raise DataError(
+            "A column holds lists or other containers. Give each row one value."
+        ) from None
     return Factorized(codes, distinct.tolist(), False)

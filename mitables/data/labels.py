@@ -52,7 +52,7 @@ def read_categories(name: Hashable, dtype: pd.CategoricalDtype) -> tuple[Array, 
     return _positions(labels, levels)[:-1], scale
 
 
-def clean_label(label: Any) -> Any:
+def clean_label(label: Hashable) -> Hashable:
     """Spaces around a label do not count, and a blank one is missing."""
     if isinstance(label, str):
         return clean_text(label) or None
@@ -72,7 +72,7 @@ def sorted_labels(labels: set[Any]) -> list[Any]:
     return [*ranges, *(label for label in as_text if label not in ranges)]
 
 
-def _positions(labels: Sequence[Any], levels: Sequence[Any]) -> Array:
+def _positions(labels: Sequence[Hashable], levels: Sequence[Hashable]) -> Array:
     """Each label's place among the levels, then -1, so that indexing by -1 keeps it."""
     places = {level: place for place, level in enumerate(levels)}
     return np.array([*(places.get(label, -1) for label in labels), -1])
@@ -84,7 +84,7 @@ def recoded(codes: Array, places: Array, scale: Scale) -> tuple[Array, Scale]:
     return narrow, scale.with_missing() if narrow.max() == scale.size else scale
 
 
-def _warn_of_near_misses(name: Hashable, levels: Sequence[Any]) -> None:
+def _warn_of_near_misses(name: Hashable, levels: Sequence[Hashable]) -> None:
     spellings = defaultdict(list)
     for level in levels:
         if isinstance(level, str):
@@ -96,7 +96,7 @@ def _warn_of_near_misses(name: Hashable, levels: Sequence[Any]) -> None:
         )
 
 
-def _check_not_numbers(name: Hashable, labels: Sequence[Any], rows: int) -> None:
+def _check_not_numbers(name: Hashable, labels: Sequence[Hashable], rows: int) -> None:
     """Catch dates left as text, and numbers that a decimal comma or a stray word made text."""
     texts = [label for label in labels if isinstance(label, str)]
     if len(texts) > MOST_NUMERIC_LEVELS and all(map(_LOOKS_LIKE_DATE.fullmatch, texts)):

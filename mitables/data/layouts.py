@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -36,21 +37,27 @@ def check_no_total_rows(source: Source, columns: Sequence[int]) -> None:
     """Refuse counts that include their own totals, among the variables at these positions."""
     if len(columns) > MOST_VARIABLES or source.weights is None:
         return
-    texts = {j: labelled(v) for j in columns if as_numbers(v := source.column(j)) is None}
+    values, texts = {}, {}
+    for j in columns:
+        with suppress(DataError):  # containers, which label no cell
+            column = source.column(j)
+            if as_numbers(column) is None:
+                texts[j] = labelled(column)
+            values[j] = column
     totals = {
         j: [code for code, label in enumerate(text.distinct) if names_a_total(label)]
         for j, text in texts.items()
     }
     if not any(totals.values()):
         return
-    codes = np.array([labelled(source.column(j)).codes for j in columns])
+    codes = np.array([labelled(column).codes for column in values.values()])
     marked = np.array(
-        [np.isin(own, totals.get(j, [])) for j, own in zip(columns, codes, strict=True)]
+        [np.isin(own, totals.get(j, [])) for j, own in zip(values, codes, strict=True)]
     )
     # Beside a total, a blank or a label that no other row has stands for every level.
     is_cell = np.asarray(~marked.any(axis=0))
     summed = np.array([~np.isin(own, own[is_cell]) for own in codes])
-    for j, marks in zip(columns, marked, strict=True):
+    for j, marks in zip(values, marked, strict=True):
         rows = np.flatnonzero(marks)
         if rows.size and _are_sums(rows, codes, summed, is_cell, source.weights):
             label = texts[j].distinct[texts[j].codes[rows[0]]]

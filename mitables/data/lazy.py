@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mitables.data.frames import Blocks, Frame, NarwhalsFrame, PandasFrame, containers_error
+from mitables.data.frames import Blocks, Frame, NarwhalsFrame, PandasFrame, Values, containers_error
 from mitables.data.precision import highest_single
 from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
@@ -22,12 +22,12 @@ class Gathered:
     cells: Frame
     labels: list[Hashable]
     positions: list[int]
-    restored: Mapping[int, Any]  # by position, the columns that came back in another form
+    restored: Mapping[int, Values]  # by position, the columns that came back in another form
 
     def __len__(self) -> int:
         return len(self.cells)
 
-    def column(self, position: int) -> Any:
+    def column(self, position: int) -> Values:
         if position in self.restored:
             return self.restored[position]
         return self.cells.column(self.positions.index(position))
@@ -124,7 +124,7 @@ class LazyFrame:
         return nw.when(value.is_null() | value.is_nan()).then(nw.lit(-1)).otherwise(key)
 
 
-def _inside_bins(bins: Array, cuts: Sequence[float]) -> Array:
+def _inside_bins(bins: Values, cuts: Sequence[float]) -> Array:
     """For the number of each bin, a value that lies in it."""
     inside = np.array([*cuts, np.nextafter(cuts[-1], np.inf), np.nan])
     return inside[np.asarray(bins, np.int64)]

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from mitables.data.layouts import row_name_columns
 from mitables.data.source import Freq, Source
@@ -28,7 +27,7 @@ class Query:
     def of(
         cls,
         formula: str,
-        data: Any,
+        data: object,
         grammar: Grammar,
         freq: Freq = None,
         offset: str | None = None,

@@ -1,12 +1,12 @@
 """The one door for data: from a formula and any kind of frame to encoded variables."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mitables.data.dataset import Dataset
 from mitables.data.derive import learn, stacked, with_derived
 from mitables.data.encode import encode_cases
-from mitables.data.intervals import given_cuts
+from mitables.data.intervals import BinRules, given_cuts
 from mitables.data.layouts import check_no_total_rows, row_name_columns
 from mitables.data.query import Query
 from mitables.data.source import Freq, Source
@@ -24,12 +24,12 @@ class OnePartition(NamedTuple):
 
 def read(
     formula: str,
-    data: Any,
+    data: object,
     grammar: Grammar,
     *,
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     offset: str | None = None,
     survey: Survey | None = None,
 ) -> Dataset:

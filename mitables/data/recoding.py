@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +48,7 @@ def as_number(value: float | str, term: Hashable, clock: Clock | None = None) ->
     )
 
 
-def codes_of(wanted: Sequence[Any], scale: Scale, term: Hashable) -> list[int]:
+def codes_of(wanted: Sequence[Hashable], scale: Scale, term: Hashable) -> list[int]:
     known = _codes_by_spelling(scale.known_levels)
     for level in wanted:
         if _spelling(level) not in known:
@@ -60,7 +59,7 @@ def codes_of(wanted: Sequence[Any], scale: Scale, term: Hashable) -> list[int]:
     return [known[_spelling(level)] for level in wanted]
 
 
-def among(column: Coded, values: Sequence[Any]) -> Array:
+def among(column: Coded, values: Sequence[Hashable]) -> Array:
     wanted = _codes_by_spelling(values)
     passing = [_spelling(level) in wanted for level in column.scale.known_levels]
     return np.array([*passing, np.nan])[column.codes]
@@ -121,7 +120,9 @@ def _reference(call: Transform, scale: Scale, term: Hashable) -> int:
 def reordered(call: Transform, column: Coded, term: Hashable) -> Coded:
     """The column on the levels that were learnt. Any new ones follow, unless the list is closed."""
     levels = call.option("levels") or ()
-    labels: list[Any] = [_spelling(label) for label in call.option("labels", ())] or list(levels)
+    labels: list[Hashable] = [_spelling(label) for label in call.option("labels", ())] or list(
+        levels
+    )
     places = _codes_by_spelling(levels)
     if not call.option("closed"):
         new = [level for level in column.scale.known_levels if _spelling(level) not in places]
@@ -203,11 +204,11 @@ def _warn_of_strays(term: Hashable, strays: Array, why: str) -> None:
         warn(f"{term} has values {why}, in {counted(strays.sum(), 'row')}. They count as missing.")
 
 
-def _codes_by_spelling(levels: Sequence[Any]) -> dict[str, int]:
+def _codes_by_spelling(levels: Sequence[Hashable]) -> dict[str, int]:
     return {_spelling(level): code for code, level in reversed(list(enumerate(levels)))}
 
 
-def _spelling(level: Any) -> str:
+def _spelling(level: Hashable) -> str:
     """The same for 1, 1.0 and "1", and for True and TRUE."""
     if isinstance(level, bool):
         return str(level).upper()

@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers, read_column
+from mitables.data.frames import Values
 from mitables.data.groups import Groups
 from mitables.data.intervals import Intervals
 from mitables.data.scale import Scale
 from mitables.kernels.jit import Array
 
 
-def replay(name: Hashable, raw: Any, scale: Scale) -> tuple[Array, Scale]:
+def replay(name: Hashable, raw: Values, scale: Scale) -> tuple[Array, Scale]:
     """Encode a column through the bins of `scale`, if it has any. The scale returned is its own."""
     if isinstance(scale.binning, Intervals) and (numbers := as_numbers(raw)) is not None:
         return scale.binning.apply(numbers)

@@ -30,10 +30,7 @@ class Response:
         has_cases = np.bincount(self.classes, weights, self.scale.size) > 0
         scale = self.scale.subset(np.flatnonzero(has_cases).tolist())
         if scale.size < 2:
-            raise DataError(
-                f"The response {self.name!r} has one class only, {scale.levels[0]!r}, so there is "
-                f"nothing to explain. Check the rows, and that it is the right column."
-            )
+            raise one_class_error(self.name, scale.levels[0])
         if has_cases.all():
             return self
         codes = np.where(has_cases, np.cumsum(has_cases) - 1, 0).astype(self.classes.dtype)
@@ -44,3 +41,10 @@ class Response:
         if self.scale.size == 2:
             return ResponseKind.BINARY
         return ResponseKind.NOMINAL if self.scale.scores is None else ResponseKind.ORDERED
+
+
+def one_class_error(name: Hashable, level: Hashable) -> DataError:
+    return DataError(
+        f"The response {name!r} has one class only, {level!r}, so there is nothing to explain. "
+        "Check the rows, and that it is the right column."
+    )

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers
-from mitables.data.frames import Frame, NarwhalsFrame, PandasFrame, take
+from mitables.data.frames import Frame, NarwhalsFrame, PandasFrame, Values, take
 from mitables.data.labelled import labelled
 from mitables.data.lazy import LazyFrame
 from mitables.data.weights import NoCountsError, Weighting, as_counts
@@ -26,6 +26,13 @@ NOT_WHOLE = (
 )
 COUNTS_NAME = "freq"  # in any letter case
 GLIMPSED_ROWS = 100  # of a lazy frame, enough to tell words from numbers
+
+
+class AnyFrame(Protocol):
+    """A frame of Polars, Arrow, DuckDB or Dask, in memory or lazy."""
+
+    @property
+    def columns(self) -> object: ...
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,7 @@ class Source:
     index: pd.Index | None = None  # the labels of the user's rows, where they have an order
 
     @classmethod
-    def of(cls, data: Any, freq: Freq = None, variables: Collection[str] = ()) -> "Source":
+    def of(cls, data: object, freq: Freq = None, variables: Collection[str] = ()) -> "Source":
         """Unless `freq` names it, a column among the `variables` is never the counts."""
         if not isinstance(freq, Hashable):
             raise DataError("freq takes the name of a column of counts, not the counts themselves.")
@@ -135,7 +142,7 @@ class Source:
         return source if source.lazy else source.counted(source.frame.column(column))
 
     @classmethod
-    def of_rows(cls, data: Any, purpose: str) -> "Source":
+    def of_rows(cls, data: object, purpose: str) -> "Source":
         """For what is done to each row, whatever it counts for."""
         source = open_source(data)
         if source.settled:
@@ -182,7 +189,7 @@ class Source:
         cells, counts = self.frame.gather(columns, self.count_column, cuts or {})
         return replace(self, frame=cells).counted(counts)
 
-    def column(self, position: int) -> Any:
+    def column(self, position: int) -> Values:
         return take(self.frame.column(position), self.kept)
 
     def labels(self, positions: Sequence[int]) -> list[Hashable]:
@@ -195,7 +202,7 @@ class Source:
     def without_empty_rows(self) -> "Source":
         return self if self.weights is None or self.weights.all() else self.keep(self.weights > 0)
 
-    def weighted(self, counts: Any, what: str, remedy: str = "") -> "Source":
+    def weighted(self, counts: Values, what: str, remedy: str = "") -> "Source":
         try:
             weights = as_counts(counts, what, remedy)
         except NoCountsError as error:
@@ -203,7 +210,7 @@ class Source:
         origin = replace(self.origin, weighting=Weighting.of(weights))
         return replace(self, weights=weights, origin=origin)
 
-    def counted(self, counts: Any) -> "Source":
+    def counted(self, counts: Values) -> "Source":
         """Weighted by the values of the count column."""
         name = self.origin.freq
         unasked = str(name).strip().casefold() == COUNTS_NAME
@@ -226,7 +233,7 @@ class Source:
 
 
 @singledispatch
-def open_source(data: Any) -> Source:
+def open_source(data: object) -> Source:
     """The rows of any kind of data, as yet uncounted. `Table` registers its own way."""
     frame = _open_frame(data)
     if isinstance(frame, LazyFrame):
@@ -237,7 +244,7 @@ def open_source(data: Any) -> Source:
     return Source(frame, Names(frame.labels), index=index)
 
 
-def _open_frame(data: Any) -> Frame | LazyFrame:
+def _open_frame(data: object) -> Frame | LazyFrame:
     if isinstance(data, pd.DataFrame):
         return PandasFrame(data)
     import narwhals.stable.v2 as nw

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers
+from mitables.data.frames import Values
 from mitables.data.labelled import labelled
 from mitables.data.layouts import MOST_VARIABLES, row_name_columns
 from mitables.data.source import Source
@@ -64,7 +65,7 @@ def _counts_error(name: object) -> DataError:
     )
 
 
-def _is_balanced(values: object) -> bool:
+def _is_balanced(values: Values) -> bool:
     counts = np.bincount(labelled(values).codes + 1)[1:]
     return bool(counts.size > 1 and counts.min() == counts.max())
 
@@ -76,7 +77,7 @@ def _may_be_counts(numbers: Array, strictly: bool) -> bool:
     return bool(not (numbers < 0).any() and (numbers > 1).any())
 
 
-def _possible_tables(columns: dict[int, object], written: Collection[int]) -> list[pd.DataFrame]:
+def _possible_tables(columns: dict[int, Values], written: Collection[int]) -> list[pd.DataFrame]:
     """The codes of the columns that could be dimensions, wherever they leave no two rows alike.
 
     Identifiers are none, and fractions may be the shares that stand beside counts.
@@ -91,7 +92,7 @@ def _possible_tables(columns: dict[int, object], written: Collection[int]) -> li
     return [codes[choice] for choice in choices if _tells_rows_apart(codes[choice])]
 
 
-def _has_fractions(values: object) -> bool:
+def _has_fractions(values: Values) -> bool:
     numbers = as_numbers(values)
     return numbers is not None and bool((numbers > np.floor(numbers)).any())
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mitables.data import recoding
 from mitables.data.column import as_numbers, clock_of, read_column
-from mitables.data.frames import Coded
+from mitables.data.frames import Coded, Values
 from mitables.data.source import Source
 from mitables.errors import DataError, listing
 from mitables.formula.expressions import Column, Constant, Expression, Transform, columns_in
@@ -52,7 +52,8 @@ class Evaluation:
     """One term on the rows of a source. `faulty` marks those where it has no finite value."""
 
     def __init__(self, term: Hashable, source: Source) -> None:
-        self._term, self._source = term, source
+        self._term = term
+        self._source = source
         self.faulty = np.zeros(source.length, bool)
 
     def result(self, expression: Expression) -> Array | Coded:
@@ -60,6 +61,7 @@ class Evaluation:
         value = self._value(expression)
         if isinstance(value, Coded):
             return value
+        value = np.asarray(value)
         self.faulty |= np.isinf(value)
         return np.where(self.faulty, np.nan, value)
 
@@ -103,11 +105,11 @@ class Evaluation:
                 f"{self._term} compares labels that have no order. Make the column an ordered "
                 "categorical, or use == or %in%."
             )
-        levels = enumerate(scale.known_levels)
-        passing = tuple(level for i, level in levels if _COMPARISONS[function](i, code))
+        scored, bound = zip(scale.known_levels, scale.scores, strict=False), scale.scores[code]
+        passing = tuple(level for level, score in scored if _COMPARISONS[function](score, bound))
         return Transform("is", (first,)).with_options(values=passing)
 
-    def _value(self, expression: Expression) -> Any:
+    def _value(self, expression: Expression) -> Values:
         if isinstance(expression, Column):
             return self._source.column(self._source.names.position(expression.name))
         if isinstance(expression, Constant):

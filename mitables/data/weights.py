@@ -1,12 +1,12 @@
 """What a row stands for: so many cases, a share of a population, or a mere amount."""
 
 from enum import Enum
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers, clock_of
+from mitables.data.frames import Values
 from mitables.data.labelled import labelled
 from mitables.errors import DataError, listing
 from mitables.kernels.jit import Array
@@ -32,7 +32,7 @@ class NoCountsError(DataError):
     """Every count is zero."""
 
 
-def as_counts(values: Any, what: str, remedy: str = "") -> Array:
+def as_counts(values: Values, what: str, remedy: str = "") -> Array:
     """Check that counts are finite, not negative and not all zero. Whole ones become integers."""
     counts = as_numbers(values)
     if counts is None or clock_of(values):
@@ -60,7 +60,7 @@ def check_amounts(amounts: Array, what: str, remedy: str) -> None:
             )
 
 
-def _text_error(values: Any, what: str) -> DataError:
+def _text_error(values: Values, what: str) -> DataError:
     labels = pd.Series([str(label) for label in labelled(values).distinct], dtype=object)
     if bad := labels[pd.to_numeric(labels, errors="coerce").isna()].tolist():
         return DataError(

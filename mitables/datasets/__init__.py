@@ -18,14 +18,43 @@ _SURVEYS = {
 
 
 def catalog() -> pd.DataFrame:
-    """The name and source of each data set."""
+    """List the data sets that `load` has.
+
+    Returns
+    -------
+    DataFrame
+        The `name` and `source` of each.
+
+    Examples
+    --------
+    >>> catalog()["name"].tolist()[:3]
+    ['titanic', 'ucb', 'haireye']
+    """
     sources = {name: classic.source for name, classic in CLASSICS.items()} | _SURVEYS
     sources["simulated_snps"] = "Simulated cases, with no real people: see simulate_snp_study."
     return pd.DataFrame({"name": list(sources), "source": list(sources.values())})
 
 
 def load(name: str) -> pd.DataFrame:
-    """A data set from the `catalog`. A table has a row for each cell, and its count in `Freq`."""
+    """Load an example data set.
+
+    Parameters
+    ----------
+    name : str
+        One from the `catalog`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each case; or, for a table, a row for each cell with its count in `Freq`.
+
+    Examples
+    --------
+    >>> load("ucb").head(2)
+          Admit Gender Dept  Freq
+    0  Admitted   Male    A   512
+    1  Rejected   Male    A   313
+    """
     check_choice("name", name, [*CLASSICS, *_SURVEYS, "simulated_snps"])
     if name == "simulated_snps":
         return simulate_snp_study()

@@ -18,6 +18,21 @@ def simulate_snp_study(seed: int = 0) -> pd.DataFrame:
     same 241 controls, and above 7 in the other 369, so each quasi-separates. `snp003` to `snp008`
     follow them loosely and add nothing. Patients are older, and score higher on `st1`, `st11`,
     `bdi1` and `bdi21`; the other items follow those four loosely. The other SNPs are noise.
+
+    Parameters
+    ----------
+    seed : int
+        Each gives another study of the same design.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject.
+
+    Examples
+    --------
+    >>> simulate_snp_study().shape
+    (664, 208)
     """
     check_whole("seed", seed, least=0)
     rng = np.random.default_rng(seed)

@@ -18,7 +18,7 @@ class Argument(NamedTuple):
 class Signature(NamedTuple):
     operands: int
     options: Mapping[str, Argument] = {}
-    needs: tuple[str, ...] = ()  # one of these options at least
+    needs: tuple[str, ...] = ()  # the options that must be given
 
 
 def _is_number(value: Any) -> bool:

@@ -18,6 +18,8 @@ from mitables.progress import Progress
 from mitables.selection.counting.memory import Counter, Stratified
 
 RESPONSE = 0  # the response's column in every counter
+TIE = 1e-9  # scores that differ by a smaller share are equal but for rounding
+MOST_RIVALS = 20  # that are offered as alternatives to one feature
 
 
 class Settings(NamedTuple):

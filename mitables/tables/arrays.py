@@ -1,10 +1,11 @@
 """Read an array of counts, which pandas may have labelled."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mitables.data.labels import clean_label, sorted_labels
 from mitables.data.scale import Scale, code_type
@@ -15,11 +16,11 @@ from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.tables.totals import check_no_totals
 
-Levels = Mapping[Any, Iterable[Any]]
+Levels: TypeAlias = Mapping[Any, Iterable[Hashable]]  # a mapping's keys cannot be a wider type
 
 
 def read_array(
-    counts: Any, levels: Levels | None
+    counts: ArrayLike, levels: Levels | None
 ) -> tuple[tuple[Hashable, ...], tuple[Scale, ...], Array, Array]:
     """The names, scales, codes and counts of the occupied cells."""
     if isinstance(counts, pd.DataFrame):
@@ -31,7 +32,7 @@ def read_array(
     except (TypeError, ValueError):
         raise DataError(
             "Table takes a rectangular array of counts, with no labels among them. For a DataFrame "
-            " of cases, use xtabs."
+            "of cases, use xtabs."
         ) from None
     if levels is None:
         levels = {f"x{axis + 1}": range(size) for axis, size in enumerate(array.shape)}
@@ -49,11 +50,11 @@ def read_array(
     return tuple(levels), tuple(scales), codes, flat[occupied]
 
 
-def _listed(levels: Iterable[Any]) -> list[Any]:
+def _listed(levels: Iterable[Hashable]) -> list[Hashable]:
     return list(map(clean_label, levels if pd.api.types.is_list_like(levels) else [levels]))
 
 
-def _scale_of_levels(name: Hashable, labels: list[Any], given: Iterable[Any]) -> Scale:
+def _scale_of_levels(name: Hashable, labels: list[Any], given: Iterable[Hashable]) -> Scale:
     if len(set(labels)) < len(labels) or pd.isna(pd.Series(labels, dtype=object)).any():
         raise DataError(
             f"The levels of {name!r} must be distinct and not blank: {listing(labels)}."
@@ -90,7 +91,9 @@ def _check_no_label_column(counts: pd.DataFrame) -> None:
             )
 
 
-def _labelled(counts: pd.DataFrame | pd.Series, levels: Levels | None) -> tuple[Any, Levels | None]:
+def _labelled(
+    counts: pd.DataFrame | pd.Series, levels: Levels | None
+) -> tuple[ArrayLike, Levels | None]:
     """The counts of a crosstab or of value_counts, by their labels and not their places."""
     if levels is not None and all(isinstance(axis, pd.RangeIndex) for axis in counts.axes):
         return counts, levels

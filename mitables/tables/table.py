@@ -1,28 +1,29 @@
 """The contingency table."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from mitables.data.column import clean_label
 from mitables.data.computed import ComputedFrame
 from mitables.data.frames import Coded
-from mitables.data.scale import Scale, code_type
-from mitables.data.source import Origin, Source, open_source
+from mitables.data.scale import code_type
+from mitables.data.source import AnyFrame, Origin, Source, open_source
 from mitables.data.weights import Weighting
 from mitables.effects import Effects
-from mitables.errors import DataError, MitablesError, suggestion
+from mitables.errors import DataError, MitablesError
 from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.results import Record, Result, recorded
 from mitables.summary import Summary, counted
-from mitables.tables.arrays import read_array
+from mitables.tables.arrays import Levels, read_array
 from mitables.tables.cells import Cells
 from mitables.tables.flat import flat_grid
+from mitables.tables.levels import as_list, merged, sliced
 from mitables.tables.odds import observed_odds_ratios
 
 Variables: TypeAlias = Hashable | Sequence[Hashable]
@@ -31,9 +32,18 @@ Variables: TypeAlias = Hashable | Sequence[Hashable]
 class Table(Result):
     """An immutable contingency table. It stores only its occupied cells.
 
-    Build one from an array of counts, with `levels` naming each axis in turn, or from a
-    DataFrame with `xtabs`. Information is in nats, or in bits with `base=2`.
+    Build one from an array of counts, or from a data frame with `xtabs`.
 
+    Parameters
+    ----------
+    counts : array, DataFrame or Series
+        The counts. A crosstab, or the result of `value_counts`, is read by its labels.
+    levels : dict, optional
+        For each axis in turn, its name and its levels. By default they are pandas' labels, or else
+        `x1`, `x2` and so on, with levels from 0.
+
+    Examples
+    --------
     >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
     >>> table.n, round(table.mi("drug", "cured"), 4)
     (20, 0.1927)
@@ -42,15 +52,17 @@ class Table(Result):
     __slots__ = ("_cells", "_record")
     _cells: Cells
 
-    def __init__(self, counts: Any, levels: Mapping[Any, Iterable[Any]] | None = None) -> None:
-        self._cells, self._record = counts, None
-        if isinstance(counts, Cells) and counts.origin.is_survey:  # its slices are not cases
-            self._cells = replace(counts, origin=replace(counts.origin, mean_weight=None))
-        elif not isinstance(counts, Cells):
+    def __init__(self, counts: ArrayLike | Cells, levels: Levels | None = None) -> None:
+        self._record = None
+        if not isinstance(counts, Cells):
             names, scales, codes, weights = read_array(counts, levels)
             origin = Origin(weighting=Weighting.of(weights))
             self._cells = Cells(names, scales, codes, weights, origin)
             self._record = Record("mt.Table(counts, levels)")
+        elif counts.origin.is_survey:  # its slices are not cases
+            self._cells = replace(counts, origin=replace(counts.origin, mean_weight=None))
+        else:
+            self._cells = counts
 
     @property
     def n(self) -> float:
@@ -59,114 +71,265 @@ class Table(Result):
 
     @property
     def names(self) -> list[Hashable]:
+        """The variables, in the order of the axes."""
         return list(self._cells.names)
 
     @property
     def levels(self) -> dict[Hashable, list[Hashable]]:
+        """Each variable's levels, in order."""
         return {n: list(s.levels) for n, s in zip(self.names, self._cells.scales, strict=True)}
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """Each variable's number of levels."""
         return self._cells.shape
 
     @recorded
     def margin(self, *variables: Variables) -> "Table":
-        """The table of these variables, in this order, summed over the others."""
+        """The table of these variables, in this order, summed over the others.
+
+        Parameters
+        ----------
+        *variables : names, or lists of them
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> table = mt.xtabs("Freq ~ .", mt.datasets.load("titanic"))
+        >>> table.margin("Sex", "Survived").to_numpy().tolist()
+        [[1364, 367], [126, 344]]
+        """
         return Table(self._cells.margin(self._axes(*variables)))
 
     @recorded
-    def slice(self, where: Mapping[Any, Any] | None = None, /, **named: Any) -> "Table":
-        """Keep some levels. One level drops its variable; a list of levels keeps it."""
-        cells = self._cells
-        codes, scales = cells.codes.copy(), list(cells.scales)
-        kept, axes = np.ones(cells.counts.size, bool), list(range(len(scales)))
-        for name, wanted in {**(where or {}), **named}.items():
-            axis = self._axes(name)[0]
-            chosen = sorted({self._code(axis, level) for level in _as_list(wanted)})
-            kept &= np.isin(codes[axis], chosen)
-            codes[axis] = np.searchsorted(chosen, codes[axis])
-            scales[axis] = scales[axis].subset(chosen)
-            if not pd.api.types.is_list_like(wanted):
-                axes.remove(axis)
-        if not kept.any():
-            raise DataError(f"No cases have {dict(where or {}, **named)}, so the slice is empty.")
-        sliced = Cells(cells.names, tuple(scales), codes[:, kept], cells.counts[kept], cells.origin)
-        return Table(sliced.margin(axes))
+    def slice(self, where: Mapping[Any, Variables] | None = None, /, **named: Variables) -> "Table":
+        """Keep some levels. One level drops its variable; a list of levels keeps it.
+
+        Parameters
+        ----------
+        where : dict, optional
+            A level or a list of them, by variable.
+        **named
+            The same, for variables whose names can be keywords.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> table = mt.xtabs("Freq ~ .", mt.datasets.load("titanic"))
+        >>> table.slice(Age="Adult", Class=["1st", "Crew"])
+        <Table Class(2) × Sex(2) × Survived(2): 1,204 cases>
+        """
+        return Table(sliced(self._cells, {**(where or {}), **named}))
 
     @recorded
-    def merge_levels(self, variable: Hashable, groups: Mapping[Any, Sequence[Any]]) -> "Table":
-        """Pool levels of one variable, given as `{new level: [old levels]}`."""
-        cells, axis = self._cells, self._axes(variable)[0]
-        scale = cells.scales[axis]
-        labels, pooled = list(scale.levels), set()
-        for label, members in groups.items():
-            for code in {self._code(axis, member) for member in _as_list(members)}:
-                if code in pooled:
-                    raise DataError(f"Level {scale.levels[code]!r} is in two groups. Choose one.")
-                labels[code] = clean_label(label)
-                pooled.add(code)
-        missing = scale.missing and scale.size - 1 not in pooled and labels.count(labels[-1]) == 1
-        levels = list(dict.fromkeys(labels))
-        recode = np.array([levels.index(label) for label in labels])
-        ordered = scale.scores is not None and all(np.diff(recode[np.argsort(scale.scores)]) >= 0)
-        merged = Scale.of_labels(levels[:-1] if missing else levels, ordered)
-        scales, codes = list(cells.scales), cells.codes.copy()
-        scales[axis], codes[axis] = (
-            merged.with_missing() if missing else merged,
-            recode[codes[axis]],
-        )
-        return Table(Cells.count(cells.names, scales, codes, cells.counts, cells.origin))
+    def merge_levels(self, variable: Hashable, groups: Mapping[Any, Sequence[Hashable]]) -> "Table":
+        """Pool levels of one variable. An order survives if only neighbours are pooled.
+
+        Parameters
+        ----------
+        variable : name
+        groups : dict
+            The old levels that make up each new one. Other levels stay as they are.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> table = mt.xtabs("Freq ~ .", mt.datasets.load("titanic"))
+        >>> table.merge_levels("Class", {"Passenger": ["1st", "2nd", "3rd"]}).levels["Class"]
+        ['Passenger', 'Crew']
+        """
+        return Table(merged(self._cells, variable, groups))
 
     @recorded
     def proportions(self, *given: Variables) -> "Table":
-        """Each cell's share of the total, or of its total within the `given` variables."""
+        """Each cell's share of the total.
+
+        Parameters
+        ----------
+        *given : names, or lists of them
+            The shares add up to 1 within each combination of these variables.
+
+        Returns
+        -------
+        Table
+            It cannot be tested or fitted, since it no longer has its cases.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> table.proportions("drug").to_numpy().tolist()
+        [[0.8, 0.2], [0.2, 0.8]]
+        """
         shares = self._cells.counts / self._cells.totals(self._axes(*given))
         cases = self._cells.origin.shares_of or self.n
         origin = replace(self._cells.origin, weighting=Weighting.AMOUNTS, shares_of=cases)
         return Table(replace(self._cells, counts=shares, origin=origin))
 
     def entropy(self, *variables: Variables, given: Variables = (), base: float = math.e) -> float:
-        """H(variables | given), of all the other variables if none are named."""
+        """The entropy H(variables | given).
+
+        Parameters
+        ----------
+        *variables : names, or lists of them
+            Taken jointly. By default, all of them.
+        given : name or list of names
+            The variables to condition on.
+        base : float
+            Of the logarithm: e gives nats, and 2 gives bits.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> table.entropy("cured", base=2)
+        1.0
+        """
         known = self._axes(given)
         axes = self._axes(*variables) or list(range(len(self.shape)))
         ratio = self._cells.totals(known) / self._cells.totals([*known, *axes])
-        return self._mean_log(ratio, base)
+        return self._mean(np.log(ratio), base)
 
     def mi(self, x: Variables, y: Variables, given: Variables = (), base: float = math.e) -> float:
-        """I(x; y | given). Each of the three may be one variable or a list, taken jointly."""
+        """The mutual information I(x; y | given).
+
+        Parameters
+        ----------
+        x, y : name or list of names
+            A list is taken jointly.
+        given : name or list of names
+            The variables to condition on.
+        base : float
+            Of the logarithm: e gives nats, and 2 gives bits.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> table = mt.xtabs("Freq ~ .", mt.datasets.load("titanic"))
+        >>> round(table.mi("Survived", "Sex"), 4)
+        0.0987
+        """
         first, second, known = self._axes(x), self._axes(y), self._axes(given)
         totals = self._cells.totals
         joint = totals([*known, *first, *second]) * totals(known)
-        return self._mean_log(joint / (totals([*known, *first]) * totals([*known, *second])), base)
+        apart = totals([*known, *first]) * totals([*known, *second])
+        return self._mean(np.log(joint / apart), base)
 
     def multi_information(self, *variables: Variables, base: float = math.e) -> float:
-        """The sum of the variables' entropies less their joint entropy: zero if independent."""
-        names = [self.names[axis] for axis in self._axes(*variables)] or self.names
-        return sum((self.mi(n, names[:i], base=base) for i, n in enumerate(names) if i), 0.0)
+        """The sum of the variables' entropies less their joint entropy: zero if independent.
+
+        Parameters
+        ----------
+        *variables : names, or lists of them
+            By default, all of them.
+        base : float
+            Of the logarithm: e gives nats, and 2 gives bits.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> round(table.multi_information(), 4)
+        0.1927
+        """
+        axes = self._axes(*variables) or list(range(len(self.shape)))
+        totals, whole = self._cells.totals, self._cells.totals([])
+        apart = sum(np.log(totals([axis]) / whole) for axis in axes)
+        return self._mean(np.log(totals(axes) / whole) - apart, base)
 
     def interaction_information(self, *variables: Variables, base: float = math.e) -> float:
         """McGill's I(a; b | c) − I(a; b), and so on for more variables.
 
-        Positive means synergy, as in XOR; negative means redundancy.
+        Parameters
+        ----------
+        *variables : names, or lists of them
+            From 3 to 12, and by default all. A list among them is taken jointly.
+        base : float
+            Of the logarithm: e gives nats, and 2 gives bits.
+
+        Returns
+        -------
+        float
+            Positive for synergy, and negative for redundancy.
+
+        Examples
+        --------
+        >>> xor = Table([[[5, 0], [0, 5]], [[0, 5], [5, 0]]])
+        >>> round(xor.interaction_information(base=2), 4)
+        1.0
         """
-        groups = list(variables[0] if len(variables) == 1 else variables or self.names)  # type: ignore[arg-type]
+        groups = as_list(variables[0] if len(variables) == 1 else variables or self.names)
         if len(self._axes(*groups)) < 3 or len(groups) > 12:
             raise MitablesError("Interaction information takes from 3 to 12 variables.")
 
-        def given(rest: list[Any], known: list[Any]) -> float:
+        def given(rest: Sequence[Variables], known: list[Hashable]) -> float:
             if len(rest) == 2:
                 return self.mi(rest[0], rest[1], known, base)
-            return given(rest[:-1], [*known, *_as_list(rest[-1])]) - given(rest[:-1], known)
+            return given(rest[:-1], [*known, *as_list(rest[-1])]) - given(rest[:-1], known)
 
         return given(groups, [])
 
     def symmetric_uncertainty(self, x: Variables, y: Variables) -> float:
-        """2·I(x; y) / (H(x) + H(y)), from 0 to 1; 0 if both are constant."""
+        """2·I(x; y) / (H(x) + H(y)).
+
+        Parameters
+        ----------
+        x, y : name or list of names
+
+        Returns
+        -------
+        float
+            From 0 to 1. It is 0 if both are constant.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> round(table.symmetric_uncertainty("drug", "cured"), 3)
+        0.278
+        """
         information = self.mi(x, y)
         return information and min(2 * information / (self.entropy(x) + self.entropy(y)), 1.0)
 
     def gain_ratio(self, y: Variables, x: Variables) -> float:
-        """I(y; x) / H(x): the response comes first, as in a formula. 0 if x is constant."""
+        """I(y; x) / H(x).
+
+        Parameters
+        ----------
+        y, x : name or list of names
+            The response comes first, as in a formula.
+
+        Returns
+        -------
+        float
+            From 0 to 1. It is 0 if `x` is constant.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> round(table.gain_ratio("cured", "drug"), 3)
+        0.278
+        """
         information = self.mi(x, y)
         return information and min(information / self.entropy(x), 1.0)
 
@@ -195,11 +358,42 @@ class Table(Result):
         return observed_odds_ratios(self._cells, a, b, level)
 
     def to_numpy(self) -> Array:
-        """The dense array of counts, with an axis for each variable."""
+        """Every count, the zeros included.
+
+        Returns
+        -------
+        ndarray
+            With an axis for each variable.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> table.to_numpy().tolist()
+        [[8, 2], [2, 8]]
+        """
         return self._cells.dense()
 
     def to_frame(self, zeros: bool = True) -> pd.DataFrame:
-        """A row for each cell, or each occupied cell, with its count in `Freq`."""
+        """A row for each cell. The last variable changes fastest.
+
+        Parameters
+        ----------
+        zeros : bool
+            Whether to list the empty cells too.
+
+        Returns
+        -------
+        DataFrame
+            The variables, and the count in `Freq`.
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> table.to_frame().head(2)
+          drug cured  Freq
+        0   no    no     8
+        1   no   yes     2
+        """
         if "Freq" in Names(self.names):
             raise DataError("A variable is named 'Freq', as the counts would be. Rename it.")
         if not zeros:
@@ -210,11 +404,32 @@ class Table(Result):
         return self._cells.frame(codes).assign(Freq=counts)
 
     def tidy(self) -> pd.DataFrame:
-        """The occupied cells, as `to_frame(zeros=False)`."""
+        """The occupied cells, as `to_frame(zeros=False)`.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> Table([[3, 0], [0, 4]]).tidy()["Freq"].tolist()
+        [3, 4]
+        """
         return self.to_frame(zeros=False)
 
     def summary(self) -> Summary:
-        """The flat table: the last variable across, and the others down."""
+        """The flat table: the last variable across, and the others down.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
+        >>> str(table.summary()).splitlines()[0]
+        'Table of drug × cured'
+        """
         cells = self._cells
         occupied = f"{cells.counts.size:,} of {counted(math.prod(self.shape), 'cell')} occupied"
         return Summary.of(
@@ -247,19 +462,15 @@ class Table(Result):
 
     def _axes(self, *variables: Variables) -> list[int]:
         names = Names(self._cells.names)
-        return list(
-            dict.fromkeys(names.position(n) for group in variables for n in _as_list(group))
-        )
+        return list(dict.fromkeys(names.position(n) for group in variables for n in as_list(group)))
 
-    def _code(self, axis: int, level: Any) -> int:
-        return level_code(self._cells.names[axis], self._cells.scales[axis], level)
-
-    def _mean_log(self, ratios: Array, base: float) -> float:
+    def _mean(self, nats: Array, base: float) -> float:
         if not base > 1:
             raise MitablesError(f"base must be above 1 (2 gives bits), not {base!r}.")
-        return (
-            max(float((self._cells.counts * np.log(ratios)).sum()), 0.0) / self.n / math.log(base)
-        )
+        return max(float((self._cells.counts * nats).sum()), 0.0) / self.n / math.log(base)
+
+
+Data: TypeAlias = pd.DataFrame | AnyFrame | Table
 
 
 def cells_of(table: Table) -> Cells:
@@ -274,16 +485,3 @@ def _open_table(table: Table) -> Source:
     columns = dict(enumerate(map(Coded, cells.codes, cells.scales)))
     frame = ComputedFrame(list(cells.names), cells.counts.size, columns)
     return Source(frame, Names(cells.names), cells.counts, origin=cells.origin, settled=True)
-
-
-def level_code(name: Hashable, scale: Scale, level: Any) -> int:
-    """Find a level as the user wrote it, where 1 and "1" are the same."""
-    wanted = clean_label(level)
-    for code, known in enumerate(scale.levels):
-        if known == wanted or str(known) == str(wanted):
-            return code
-    raise DataError(f"{name!r} has no level {level!r}. {suggestion(level, scale.levels)}")
-
-
-def _as_list(items: Any) -> list[Any]:
-    return list(items) if pd.api.types.is_list_like(items) else [] if items is None else [items]

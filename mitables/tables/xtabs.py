@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from mitables.data.column import continuous_error, read_column
 from mitables.data.dataset import Dataset
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
@@ -16,7 +16,7 @@ from mitables.formula.formula import Grammar, Left
 from mitables.formula.syntax import FunctionCall, parse
 from mitables.results import recorded
 from mitables.tables.cells import Cells, count_cells
-from mitables.tables.table import Table
+from mitables.tables.table import Data, Table
 
 GRAMMAR = Grammar("xtabs", Left.COUNTS, takes_shares=True)
 
@@ -24,20 +24,38 @@ GRAMMAR = Grammar("xtabs", Left.COUNTS, takes_shares=True)
 @recorded
 def xtabs(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     survey: Survey | None = None,
 ) -> Table:
-    """Cross-tabulate cases, as `"~ a + b"`, or counts, as `"Freq ~ a + b"`.
+    """Cross-tabulate cases or counts.
 
-    Counts in several columns, as `"cbind(yes, no) ~ a"`, become the last dimension.
-    `na` is `"drop"`, `"level"` or `"raise"`. `bins` cuts continuous columns: a number of
-    quantile bins, a list of cut points, or a dict of these by column. With a `survey`, the cells
-    are sums of its weights.
+    Parameters
+    ----------
+    formula : str
+        `"~ a + b"` for cases, or `"Freq ~ a + b"` for counts. Counts in several columns, as
+        `"cbind(yes, no) ~ a"`, become the last dimension.
+    data : data frame or Table
+        Cases or counts, in memory or lazy.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        How to cut continuous columns: a number of quantile bins, cut points, or a dict of these
+        by column.
+    survey : Survey, optional
+        A sampling design. The cells are then sums of its weights.
 
+    Returns
+    -------
+    Table
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.xtabs("Freq ~ Sex + Survived", mt.datasets.load("titanic")).to_numpy().tolist()
     [[1364, 367], [126, 344]]

@@ -161,3 +161,8 @@ def test_an_update_does_not_turn_a_variable_into_the_counts(rng):
 def test_constant_columns_do_not_make_a_few_cases_a_table():
     cases = pd.DataFrame({"y": list("abc"), "site": "north", "age": [31, 45, 52]})
     assert mt.xtabs("~ y", cases).n == mt.mi_test("y ~ site", cases).n == 3
+
+
+def test_an_unused_column_of_lists_does_not_stop_a_frame_of_counts():
+    cells = pd.DataFrame({"a": ["p", "q"], "notes": [[1], [2, 3]], "Freq": [3, 4]})
+    assert mt.xtabs("Freq ~ a", cells).to_numpy().tolist() == [3, 4]

@@ -197,3 +197,8 @@ def test_a_missing_count_is_one_missing_value():
     data = DOSES.assign(events=[2, None, 11, 16])
     with pytest.raises(mt.DataError, match=r"1 missing value\. .* those rows out\.$"):
         mt.logit("cbind(events, n - events) ~ dose", data, na="raise")
+
+
+def test_labels_that_are_numbers_compare_as_numbers_in_any_declared_order():
+    doses = pd.DataFrame({"x": pd.Categorical(["1", "10", "10", "2", "5"])})
+    assert mt.xtabs("~ I(x > 2)", doses).to_numpy().tolist() == [2, 3]

@@ -16,7 +16,7 @@ from mitables.kernels.jit import Array
 from mitables.models.loglinear.covariates import CellReader, cell_name
 from mitables.summary import counted
 from mitables.tables.cells import Cells
-from mitables.tables.table import level_code
+from mitables.tables.levels import level_codes
 
 
 def listed_zeros(zeros: Any) -> Sequence[Mapping[Hashable, Any]]:
@@ -34,7 +34,7 @@ def impossible_cells(cells: Cells, zeros: Sequence[Mapping[Hashable, Any]]) -> A
         for name, wanted in zero.items():
             axis = names.position(name)
             levels = wanted if pd.api.types.is_list_like(wanted) else [wanted]
-            chosen[axis] = [level_code(name, cells.scales[axis], level) for level in levels]
+            chosen[axis] = level_codes(name, cells.scales[axis], levels)
         marked[np.ix_(*chosen)] = True
     if zeros and (clashes := marked[tuple(cells.codes)]).any():
         first = clashes.argmax()

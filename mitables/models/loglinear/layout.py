@@ -10,7 +10,7 @@ import numpy as np
 
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
-from mitables.data.frames import Coded, take
+from mitables.data.frames import Coded, Values, take
 from mitables.data.layouts import MOST_VARIABLES, row_name_columns
 from mitables.data.scale import MOST_NUMERIC_LEVELS
 from mitables.errors import DataError, FormulaError, listing
@@ -68,7 +68,9 @@ class Layout:
         if not others and not self._unused:
             return found
         listed, rows = np.unique(self.row_cells, return_index=True)
-        columns = {each.name: Coded(each.codes[rows], each.scale) for each in others}
+        columns: dict[Hashable, Values] = {
+            each.name: Coded(each.codes[rows], each.scale) for each in others
+        }
         if self._query.source.lazy or listed.size < dataset.source.length:
             found = replace(found, summed=tuple(dataset.source.labels(unused)))
         elif len(self._unused) <= MOST_VARIABLES:

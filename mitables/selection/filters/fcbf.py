@@ -16,9 +16,22 @@ from mitables.selection.problem import Outcome, Problem
 
 @dataclass(frozen=True)
 class FCBF(Filter):
-    """Yu and Liu's (2003) filter: take features in order of SU(j, C), if that exceeds `threshold`.
+    """Yu and Liu's (2003) fast correlation-based filter, as a `method=` of `mi_select`.
 
-    Each feature i that is taken removes the candidates j with SU(i, j) ≥ SU(j, C).
+    It takes features in order of SU(j, C), their symmetric uncertainty with the class. Each feature
+    i that is taken removes the candidates j with SU(i, j) ≥ SU(j, C).
+
+    Parameters
+    ----------
+    threshold : float
+        The SU(j, C) that a feature must exceed.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> mt.mi_select("vote ~ .", anes, method=mt.FCBF(threshold=0.05)).selected[0]
+    'PID'
     """
 
     threshold: float = 0.0

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mitables.kernels.jit import Array
 from mitables.selection.filters.measures import NOISE, Measures
-from mitables.selection.mir.search import MOST_RIVALS, TIE
-from mitables.selection.problem import Outcome
+from mitables.selection.problem import MOST_RIVALS, TIE, Outcome
 
 DEFAULT_K = 10
 RAN_OUT = "No candidates are left."
@@ -91,7 +90,7 @@ def outcome(
     reason: str,
     description: str,
     *,
-    more: Mapping[str, Any] | None = None,
+    more: Mapping[str, Array] | None = None,
     kept: int | None = None,
     tuning: pd.DataFrame | None = None,
 ) -> Outcome:

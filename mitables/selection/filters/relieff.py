@@ -22,12 +22,26 @@ BATCH = 64  # fixed, so that the sums come out alike on any number of threads
 
 @dataclass(frozen=True)
 class ReliefF(Filter):
-    """Kononenko's (1994) weights: how much more often a feature differs between a case and its
-    nearest `neighbors` in the other classes than between it and those in its own.
+    """Kononenko's (1994) weights, as a `method=` of `mi_select`.
 
-    The distance is the number of features whose levels differ. The other classes count in
-    proportion to their size. Cases that tie for the last places share them, so the order of the
-    rows does not matter. Past `samples` cases, that many are drawn and compared with all.
+    A weight is how much more often a feature differs between a case and its nearest neighbors in
+    the other classes than between it and those in its own. The distance is the number of features
+    whose levels differ. The other classes count in proportion to their size. Cases that tie for the
+    last places share them, so the order of the rows does not matter.
+
+    Parameters
+    ----------
+    neighbors : int
+        How many to take from each class.
+    samples : int
+        Past so many cases, that many are drawn and compared with all.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> mt.mi_select("vote ~ .", anes, method=mt.ReliefF(neighbors=5)).selected[0]
+    'PID'
     """
 
     neighbors: int = 10

@@ -36,18 +36,30 @@ class Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class SPFS(Filter):
-    """The method of "A feature selection method utilizing path accumulation cost, redundancy
-    minimization, and interaction maximization for the diagnosis of coronary heart disease".
+    """Soft path feature selection, as a `method=` of `mi_select`.
 
-    It starts from the greatest SU(j, C), and adds the candidate j with the greatest sum over the
+    It comes from "A feature selection method utilizing path accumulation cost, redundancy
+    minimization, and interaction maximization for the diagnosis of coronary heart disease". It
+    starts from the greatest SU(j, C), and adds the candidate j with the greatest sum over the
     selected i of √SU(j, C)·Rel(i, j), where Rel = T / SU(i, j) − T / SU(j, C). A zero SU bars a
-    candidate. With `sign="redundancy"`, as in the authors' program and results,
-    T = I(i; C) + I(j; C) − I(i, j; C), and a negative T bars it too. `"synergy"` follows their
-    text: the opposite sign, and no such bar.
+    candidate.
 
-    Once the gain ratio I(S; C) / H(S) has failed to rise more than `k_stale` times, it returns the
-    best of the last `k_stale` + 1 prefixes. `k_stale="cv"` chooses from 0 to 5 by the ten-fold
-    accuracy of naive Bayes. `mi_select`'s `k=` replaces this rule.
+    Parameters
+    ----------
+    k_stale : int or "cv"
+        Once the gain ratio I(S; C) / H(S) has failed to rise more often than this, the best of the
+        last `k_stale` + 1 prefixes is returned. `"cv"` chooses from 0 to 5 by the ten-fold accuracy
+        of naive Bayes. `mi_select`'s `k=` replaces this rule.
+    sign : {"redundancy", "synergy"}
+        The first is as in the authors' program and results: T = I(i; C) + I(j; C) − I(i, j; C), and
+        a negative T bars a candidate. The second follows their text: the opposite sign, and no bar.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> mt.mi_select("vote ~ .", anes, method=mt.SPFS(k_stale=1)).selected[0]
+    'PID'
     """
 
     k_stale: int | str = 2

@@ -12,8 +12,7 @@ import numpy as np
 from mitables.kernels.jit import Array
 from mitables.selection.filters.greedy import Entry, Filter, best_places, outcome, reached
 from mitables.selection.filters.measures import NOISE, Measures
-from mitables.selection.mir.search import MOST_RIVALS
-from mitables.selection.problem import RESPONSE, Outcome, Problem
+from mitables.selection.problem import MOST_RIVALS, RESPONSE, Outcome, Problem
 
 PATIENCE = 5
 NO_GAIN = f"{PATIENCE} subsets in a row were extended without a gain."
@@ -25,11 +24,23 @@ Merits: TypeAlias = Callable[[list[int], Array], Array]
 
 @dataclass(frozen=True)
 class CFS(Filter):
-    """Hall's (2000) correlation-based selection: the subset with the greatest merit.
+    """Hall's (2000) correlation-based selection, as a `method=` of `mi_select`.
 
-    The merit of k features is Σ SU(j, C) / √(k + 2·Σ SU(i, j)), the second sum being over pairs.
-    Then, as in Weka, `locally_predictive` adds in order of SU(j, C) each feature that is closer to
-    the class than to any that is in.
+    It seeks the subset with the greatest merit. That of k features is Σ SU(j, C) / √(k + 2·Σ SU(i,
+    j)), where SU is the symmetric uncertainty, C is the class, and the second sum is over pairs.
+
+    Parameters
+    ----------
+    locally_predictive : bool
+        Then, as Weka does, add in order of SU(j, C) each feature that is closer to the class than
+        to any that is in.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> anes = mt.datasets.load("anes96")
+    >>> mt.mi_select("vote ~ .", anes, method=mt.CFS(locally_predictive=False)).selected[0]
+    'PID'
     """
 
     locally_predictive: bool = True

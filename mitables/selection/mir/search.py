@@ -1,47 +1,24 @@
-"""Forward entry with backward deletion, whatever the tests."""
+"""Forward entry with backward deletion."""
 
-import math
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from mitables.kernels.jit import Array
-from mitables.selection.counting.memory import Counter
-from mitables.selection.problem import RESPONSE, Outcome, Problem, scan_information
+from mitables.selection.mir.judge import Judge, StratifiedTest
+from mitables.selection.problem import (
+    MOST_RIVALS,
+    RESPONSE,
+    TIE,
+    Outcome,
+    Problem,
+    scan_information,
+)
 from mitables.summary import counted
 
-MOST_RIVALS = 20
 SPARSE_STRATUM = 5  # with fewer cases a stratum than this, a test has lost much of its power
-TIE = 1e-9
-
-
-class StratifiedTest(NamedTuple):
-    """One column against the response, given some others."""
-
-    column: int
-    deviance: float
-    df: int
-    log_pvalue: float
-    test: str
-    rank: float  # less is stronger
-
-    def beats(self, other: "StratifiedTest") -> bool:
-        if math.isclose(self.rank, other.rank, rel_tol=TIE):
-            return self.column < other.column
-        return self.rank < other.rank
-
-
-class Judge(Protocol):
-    log_level: float
-
-    def best(self, given: Sequence[int], columns: Array) -> tuple[StratifiedTest | None, list[int]]:
-        """The strongest significant column, and those that may be significant, strongest first."""
-
-    def weigh(self, counter: Counter, column: int, given: Sequence[int]) -> StratifiedTest: ...
 
 
 def search(problem: Problem, judge: Judge, description: str) -> Outcome:
@@ -165,6 +142,6 @@ def _frame(problem: Problem, evidence: Sequence[StratifiedTest]) -> pd.DataFrame
             "df": np.array([each.df for each in evidence], np.int64),
             "pvalue": np.exp([each.log_pvalue for each in evidence]),
             "mi": deviances / (2 * problem.n),
-            "test": [each.test for each in evidence],
+            "test": ["chi2"] * len(evidence),
         }
     )
