@@ -196,7 +196,7 @@ class Table(Result):
         Examples
         --------
         >>> table = Table([[8, 2], [2, 8]], levels={"drug": ["no", "yes"], "cured": ["no", "yes"]})
-        >>> table.entropy("cured", base=2)
+        >>> round(table.entropy("cured", base=2), 4)
         1.0
         """
         known = self._axes(given)
