@@ -5,59 +5,22 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
-from numbers import Integral, Real
 
 import pandas as pd
 
-from mitables.digits import column_format
+from mitables.digits import errors_joined, format_columns, format_pvalue
 from mitables.escaping import latex, markdown
-from mitables.simulated import ERROR_COLUMN, Simulated, pvalue_in
 
 MOST_ROWS = 40
 LINE_WIDTH = 96
 WIDEST_LATEX_CELL = 28
 WIDEST_LATEX_TITLE = 72
 PAGE_LINES = 44
-VAGUE_ERROR = 0.4  # of a simulated p-value: with more, not even its first digit is known
-
-
-def format_pvalue(pvalue: float) -> str:
-    """Four decimals, or two digits of a small value. A simulated one stops at its error."""
-    if math.isnan(pvalue):
-        return ""
-    error = pvalue.error if isinstance(pvalue, Simulated) else 0.0
-    is_vague = error > VAGUE_ERROR * pvalue
-    if is_vague:  # give a bound, two standard errors up on the log scale
-        pvalue = math.exp(min(math.log(pvalue) + 2 * error / pvalue, 0))
-    if pvalue < 1e-16:
-        return "<1e-16"
-    if is_vague:
-        unit = 10 ** math.floor(math.log10(pvalue))
-        return f"<{math.ceil(pvalue / unit) * unit:.1g}"
-    power = math.floor(math.log10(pvalue)) if pvalue < 1e-4 else 0
-    decimals = 1 if power else 4
-    exponent = f"e{power:03d}"
-    if error / 10**power < 0.5 / 10**decimals:
-        return f"{pvalue:.1e}" if power else f"{pvalue:.4f}"
-    decimals = min(decimals, -math.floor(math.log10(float(f"{error / 10**power:.0e}"))))
-    figures = f"{pvalue / 10**power:.{decimals}f} ± {error / 10**power:.{decimals}f}"
-    return f"({figures}){exponent}" if power else figures
 
 
 def p_equals(pvalue: float) -> str:
     text = format_pvalue(pvalue)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def _errors_joined(frame: pd.DataFrame) -> pd.DataFrame:
-    """Move the errors of simulated p-values into them, and into their adjusted multiples."""
-    if ERROR_COLUMN not in frame or "pvalue" not in frame:
-        return frame
-    joined = pd.DataFrame(frame).drop(columns=ERROR_COLUMN)
-    for name in joined.columns.intersection(["pvalue", "adjusted_pvalue"]):
-        pvalues = [pvalue_in(row, name) for _, row in frame.iterrows()]
-        joined[name] = pd.Series(pvalues, joined.index, dtype=object)
-    return joined
 
 
 def format_count(count: float) -> str:
@@ -74,29 +37,6 @@ def in_words(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def _numbers(values: Iterable[object]) -> list[float]:
-    return [float(value) for value in values if isinstance(value, Real)]
-
-
-def _format_column(name: str, values: list[object], table: dict[str, list[float]]) -> list[str]:
-    """Give the numbers of a column one format, so that they line up."""
-    style = column_format(name, _numbers(values), table)
-
-    def format_value(value: object) -> str:
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, Integral):
-            return f"{value:,}"
-        if not isinstance(value, Real):
-            return "" if value is None or value is pd.NA else str(value).strip()
-        number = float(value)
-        if name.endswith("pvalue"):
-            return format_pvalue(value if isinstance(value, Simulated) else number)
-        return "" if math.isnan(number) else format(number, style)
-
-    return [format_value(value) for value in values]
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,9 +62,8 @@ class Grid:
     @classmethod
     def of(cls, frame: pd.DataFrame, title: str = "", most: int = MOST_ROWS) -> "Grid":
         shown = frame if len(frame) == most + 1 else frame.head(most)  # a footnote is a line too
-        shown = _errors_joined(shown)
-        table = {str(name): _numbers(each.tolist()) for name, each in shown.items()}
-        columns = [_format_column(str(name), each.tolist(), table) for name, each in shown.items()]
+        shown = errors_joined(shown)
+        columns = format_columns(shown)
         return cls(
             title,
             header=(tuple(map(str, shown.columns)),),

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mitables as mt
+from mitables.digits import format_pvalue
 from mitables.simulated import Simulated
-from mitables.summary import format_pvalue
 
 
 @pytest.mark.parametrize(

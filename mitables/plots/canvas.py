@@ -195,7 +195,7 @@ def log_x(ax: Axes, low: float, high: float) -> None:
     ax.set_xlim(low, high)
     decades = np.log10(high / low)
     if decades < NARROW_DECADES:
-        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     else:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=6))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
