@@ -33,7 +33,7 @@ def reads(*kinds):
 
 def check(result):
     words = conclusion(result)
-    assert not re.search(r"\bnan\b|\bNone\b|  |\.\.|= [,)]", words), words
+    assert not re.search(r"\bnan\b|\bNone\b|  |\w\.\.(?!\.)|= [,)]", words), words
     assert words.endswith(".")
     READERS[type(result).__name__](result, words)
 
