@@ -47,7 +47,22 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identity(Result):
-    """An analysis of deviance whose terms add up to the total information."""
+    """An analysis of deviance whose terms add up to the total information.
+
+    Attributes
+    ----------
+    response : name or None
+    n : float
+        The number of cases.
+    alpha : float
+        The level that each Int and its Par share.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> mt.mi_identity("Admit ~ Dept + Gender", mt.datasets.load("ucb")).terms.kind.tolist()
+    ['MI', 'Int', 'Par']
+    """
 
     response: Hashable | None
     n: float
@@ -62,6 +77,7 @@ class Identity(Result):
 
     @property
     def order(self) -> list[Hashable]:
+        """The variables, as they enter."""
         return list(self._order)
 
     @property
@@ -71,6 +87,7 @@ class Identity(Result):
 
     @property
     def mi(self) -> float:
+        """The total information in nats."""
         return self.deviance / (2 * self.n)
 
     @property
@@ -97,9 +114,11 @@ class Identity(Result):
         return with_errors(pd.DataFrame(rows, columns=columns), pvalues)
 
     def tidy(self) -> pd.DataFrame:
+        """The same as `terms`."""
         return self.terms
 
     def summary(self) -> Summary:
+        """The terms, and which interactions are significant."""
         given = f", given {in_words(self._given)}" if self._given else ""
         names = in_words(self._order) or "no variables"
         subject = f"among {names}" if self.response is None else f"of {names} on {self.response}"
@@ -158,10 +177,32 @@ def mi_identity(
 ) -> Identity:
     """Decompose I(a, b, c; y), from `"y ~ a + b + c"`, into orthogonal terms.
 
-    By default the variable whose Int is least significant goes last, and so on for the rest;
-    `order="given"` keeps the formula's order. `"~ a + b + c"` decomposes the G² of mutual
-    independence, and `| z` conditions every term on `z`.
+    Parameters
+    ----------
+    formula : str
+        `"~ a + b + c"` decomposes the G² of mutual independence. `| z` conditions every term on z.
+    data : data frame or Table
+        Cases, or counts.
+    order : {"rearranged", "given"}
+        By default the variable whose Int is least significant goes last, and so on for the rest,
+        and the Ints' p-values pay for that choice. `"given"` keeps the formula's order.
+    alpha : float
+        The level that each Int and its Par share.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        How to cut continuous columns: a number of quantile bins, cut points, or these by column.
+    seed : int
+        For the p-values that are simulated.
 
+    Returns
+    -------
+    Identity
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> identity = mt.mi_identity("Admit ~ Dept + Gender", mt.datasets.load("ucb"), order="given")
     >>> identity.terms.deviance.round(2).tolist()

@@ -36,15 +36,39 @@ def mi_test(
 ) -> MITest:
     """Test that `y` is independent of `x`, as `"y ~ x"`, or given others, as `"y ~ x | z1 + z2"`.
 
-    Several variables on one side are taken jointly. The default `method` holds its level in
-    sparse tables too, and is the textbook χ² test where that is accurate. `"chi2"` always uses
-    χ² on the effective df, and `"permutation"` permutes within strata. With a `survey`, the
-    test of independence is the Rao–Scott F.
+    Parameters
+    ----------
+    formula : str
+        Several variables on one side are taken jointly.
+    data : data frame or Table
+        Cases, or counts.
+    odds_ratio : float or array, optional
+        Test this association in place of independence: for a larger table, local odds ratios.
+    against : Table, DataFrame or array, optional
+        Test this table's association. Only its odds ratios matter, since it is scaled to the
+        margins of each stratum.
+    method : {"auto", "chi2", "permutation"}
+        The default holds its level in sparse tables too, and is the textbook χ² test where that is
+        accurate. `"chi2"` always uses χ² on the effective df. `"permutation"` permutes in strata.
+    permutations : int
+        How many, for that method.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        How to cut continuous columns: a number of quantile bins, cut points, or these by column.
+    seed : int
+        For the p-values that are simulated.
+    survey : Survey, optional
+        The sampling design. The test of independence is then the Rao–Scott F.
 
-    To test a stated association in place of independence, give its `odds_ratio` (for a larger
-    table, the local odds ratios), or a table `against` which to test. Only that table's odds
-    ratios matter, since it is scaled to the margins of each stratum.
+    Returns
+    -------
+    MITest
 
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.mi_test("Admit ~ Gender | Dept", mt.datasets.load("ucb"))
     <MITest Admit is independent of Gender given Dept: G² = 21.74, df = 6, p = 0.0014>

@@ -26,20 +26,39 @@ MOST_SAMPLE = 1e15
 
 @dataclass(frozen=True, repr=False)
 class Power(Result):
-    """The chance that `mi_test` rejects at `alpha` with `n` cases."""
+    """The chance that `mi_test` rejects at `alpha` with `n` cases.
+
+    Attributes
+    ----------
+    null : str
+    n : int
+    power, alpha : float
+    df : int
+    mi : float
+        The information from the population to its projection on the null, in nats.
+    method : {"noncentral", "simulated"}
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> round(mt.mi_power("x1 ~ x2", mt.Table([[3, 2], [2, 3]]), n=200).power, 2)
+    0.81
+    """
 
     null: str
     n: int
     power: float
     alpha: float
     df: int
-    mi: float  # from the alternative to its projection on the null, in nats
-    method: str  # "noncentral" or "simulated"
+    mi: float
+    method: str
 
     def tidy(self) -> pd.DataFrame:
+        """The attributes as one row."""
         return pd.DataFrame([asdict(self)]).rename(columns={"null": "term"})
 
     def summary(self) -> Summary:
+        """The figures, and how they were found."""
         return Summary.of(
             "Power of the test by mutual information",
             f"Null hypothesis: {self.null}.",
@@ -101,10 +120,39 @@ def mi_power(
 ) -> Power:
     """The power of `mi_test` with `n` cases, or the cases needed for a `power`.
 
-    `data` is the population: counts or shares. With `odds_ratio`, only its margins are used, and
-    the population has that odds ratio in each stratum. The null is independence, unless
-    `null_odds_ratio` or the table `against` states another. Small samples are simulated.
+    Parameters
+    ----------
+    formula : str
+        As for `mi_test`.
+    data : data frame or Table
+        The population, as counts or shares.
+    n : int, optional
+        The number of cases. Give this or `power`.
+    power : float, optional
+        The power to reach.
+    alpha : float
+        The test's level.
+    odds_ratio : float or array, optional
+        The population has this in each stratum, and only the margins of `data` are used.
+    null_odds_ratio, against : optional
+        A null other than independence, as `odds_ratio` and `against` in `mi_test`.
+    runs : int
+        How many samples to simulate, where expected counts are small.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        How to cut continuous columns: a number of quantile bins, cut points, or these by column.
+    seed : int
+        For those samples.
 
+    Returns
+    -------
+    Power
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> shares = mt.Table([[0.3, 0.2], [0.2, 0.3]], {"arm": ["a", "b"], "cured": ["no", "yes"]})
     >>> mt.mi_power("cured ~ arm", shares, power=0.8)

@@ -44,7 +44,21 @@ class CommonOddsRatio:
 
 @dataclass(frozen=True, repr=False)
 class TwoStepTest(Result):
-    """Conditional information, as interaction plus partial association."""
+    """Conditional information, as interaction plus partial association.
+
+    Attributes
+    ----------
+    cmi, interaction, partial : MITest
+        The whole, and its two parts.
+    alpha, alpha_interaction : float
+        The level of both steps, and of the first.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> mt.two_step_test("Admit ~ Gender | Dept", mt.datasets.load("ucb")).conclusion
+    'interaction'
+    """
 
     cmi: MITest
     interaction: MITest
@@ -56,6 +70,7 @@ class TwoStepTest(Result):
 
     @property
     def alpha_partial(self) -> float:
+        """The level of the second step."""
         if self.partial.df == self.cmi.df:  # no interaction is possible, so none of alpha is spent
             return self.alpha
         return 1 - (1 - self.alpha) / (1 - self.alpha_interaction)
@@ -72,10 +87,12 @@ class TwoStepTest(Result):
 
     @property
     def table(self) -> Table:
+        """The counts that were tested."""
         return Table(self._triple.cells)
 
     @property
     def cmh(self) -> CMHTest:
+        """The Cochran–Mantel–Haenszel test, with `statistic`, `df` and `pvalue`."""
         df = self.partial.df
         if not self.cmi.origin.are_cases:
             return CMHTest(math.nan, df, math.nan)
@@ -126,6 +143,7 @@ class TwoStepTest(Result):
         return CommonOddsRatio(*map(float, (ratio, *self._interval(ratio, error))))
 
     def tidy(self) -> pd.DataFrame:
+        """A row for each of the three tests."""
         tests = {"cmi": self.cmi, "interaction": self.interaction, "partial": self.partial}
         rows = pd.concat([test.tidy() for test in tests.values()], ignore_index=True)
         rows = rows.drop(columns=ERROR_COLUMN, errors="ignore")
@@ -134,6 +152,7 @@ class TwoStepTest(Result):
         )
 
     def summary(self) -> Summary:
+        """The tests, the conclusion in words, and the strata."""
         cmh, strata = self.cmh, self.strata
         test = f"{cmh.statistic:.4f} on {cmh.df} df, {p_equals(cmh.pvalue)}"
         lines = [f"Cochran–Mantel–Haenszel: {test}."] if self.cmi.origin.are_cases else []
@@ -186,7 +205,7 @@ class TwoStepTest(Result):
         corners[2 * x + y, z] = triple.cells.counts
         return corners
 
-    def _interval(self, ratio: Any, log_error: Any) -> tuple[Any, Any]:
+    def _interval(self, ratio: float, log_error: float) -> tuple[float, float]:
         """NaN where a zero leaves no standard error, since nothing is added to the counts."""
         log_error = log_error if self.cmi.origin.are_cases else np.nan
         factor = np.exp(ndtri(1 - self.alpha / 2) * np.where(log_error < np.inf, log_error, np.nan))
@@ -208,9 +227,33 @@ def two_step_test(
 ) -> TwoStepTest:
     """Test `"y ~ x | z"` for an association that varies with `z`, and then for a common one.
 
-    The two steps share `alpha`: equally, or with `alpha_interaction` for the first. P-values hold
-    their level in sparse tables too; `method="chi2"` takes all three from χ² regardless.
+    Parameters
+    ----------
+    formula : str
+        Several variables on one side are taken jointly.
+    data : data frame or Table
+        Cases, or counts.
+    alpha : float
+        The level of the two steps together.
+    alpha_interaction : float, optional
+        The first step's part of it. By default the two have equal parts.
+    method : {"auto", "chi2"}
+        The default holds its level in sparse tables too. `"chi2"` takes every p-value from χ².
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        How to cut continuous columns: a number of quantile bins, cut points, or these by column.
+    seed : int
+        For the p-values that are simulated.
 
+    Returns
+    -------
+    TwoStepTest
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.two_step_test("Admit ~ Gender | Dept", mt.datasets.load("ucb"))
     <TwoStepTest CMI 21.74 (6 df) = Int 20.20 (5 df) + Par 1.53 (1 df): interaction>

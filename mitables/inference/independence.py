@@ -47,23 +47,46 @@ _EXPLANATIONS = {
 
 @dataclass(frozen=True, repr=False)
 class MITest(Result):
-    """A test whose statistic is a deviance, G² = 2·n·mi."""
+    """A test whose statistic is a deviance, G² = 2·n·mi.
+
+    Attributes
+    ----------
+    null : str
+        The hypothesis, in words.
+    deviance : float
+    df : int
+    log_pvalue : float
+        It stays finite where `pvalue` underflows.
+    n : float
+        The number of cases.
+    method : str
+        How the p-value was found, or "untestable".
+    rao_scott : RaoScott or None
+        The F test, under a survey design.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> mt.mi_test("Admit ~ Gender", mt.datasets.load("ucb")).method
+    'chi2'
+    """
 
     null: str
     deviance: float
     df: int
     log_pvalue: float
     n: float
-    method: str  # how the p-value was found, or "untestable"
+    method: str
     note: str = ""
     origin: Origin = field(default=Origin(), compare=False)
     _triple: "Triple | None" = field(default=None, compare=False)
     # The association of X and Y under the null: none, "common" to the strata, or a stated table.
     _association: Any = field(default=None, compare=False)
-    rao_scott: RaoScott | None = None  # the F test, under a survey design
+    rao_scott: RaoScott | None = None
 
     @property
     def pvalue(self) -> float:
+        """If it came from random draws, `tidy()` has its standard error as `pvalue_error`."""
         return pvalue_from_log(self.log_pvalue)
 
     @property
@@ -73,15 +96,18 @@ class MITest(Result):
 
     @property
     def testable(self) -> bool:
+        """False where the margins allow no other table, or the counts are not of cases."""
         return self.method not in ("untestable", WITHHELD)
 
     def tidy(self) -> pd.DataFrame:
+        """The test as one row."""
         columns = ("deviance", "df", "pvalue", "mi", "n", "method")
         row = {"term": self.null} | {name: getattr(self, name) for name in columns}
         row |= asdict(self.rao_scott) if self.rao_scott else {}
         return with_errors(pd.DataFrame([row]), [self.pvalue])
 
     def summary(self) -> Summary:
+        """The hypothesis, the figures, and how the p-value was found."""
         return Summary.of(
             "Rao–Scott test" if self.rao_scott else "Likelihood-ratio test by mutual information",
             f"Null hypothesis: {self.null}.\nData: {self.origin.describe(self.n)}.",

@@ -39,6 +39,8 @@ class Study:
     conservative : collection of str
         The names whose level may be low, because the design allows few tables or because the
         p-value is a bound over many tests. None may be high.
+    unsound : collection of str
+        The names that are a paper's printed method, kept as an option that promises no level.
     """
 
     design: str
@@ -46,6 +48,7 @@ class Study:
     sparse: bool
     covers: Collection[str]
     conservative: Collection[str] = ()
+    unsound: Collection[str] = ()
 
     def pvalues(self, runs, effect, seed=0):
         """A row for each of a range of runs, and a column for each name."""
@@ -73,6 +76,7 @@ class Study:
         level = (null <= alpha).sum() / null.count()
         ratio = (level / alpha).round(9)
         may_be_low = null.columns.isin(self.conservative)
+        unsound = null.columns.isin(self.unsound)
         figures = {
             "design": self.design,
             "sparse": self.sparse,
@@ -80,7 +84,8 @@ class Study:
             "power": (alternative <= alpha).mean(),
             "withheld": null.isna().mean(),
             "excused": (ratio < LOWEST) & may_be_low,
-            "outside": (ratio > HIGHEST) | ((ratio < LOWEST) & ~may_be_low),
+            "unsound": unsound,
+            "outside": ((ratio > HIGHEST) | ((ratio < LOWEST) & ~may_be_low)) & ~unsound,
         }
         return pd.DataFrame(figures, index=null.columns).rename_axis("name").reset_index()
 

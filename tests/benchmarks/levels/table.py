@@ -3,7 +3,8 @@
 LEGEND = (
     "Percent of runs that reject at {alpha:g}, in {runs:,} runs for a level. A range is over "
     "several designs. † marks a level that may be low: few tables are possible, or the p-value "
-    "is a bound over many tests. In brackets is the largest share of runs with no p-value."
+    "is a bound over many tests. ‡ marks a paper's method, which is no default and promises no "
+    "level. In brackets is the largest share of runs with no p-value."
 )
 
 
@@ -22,6 +23,8 @@ def _cells(rates, alpha):
     level = _span(rates["level"], decimals=1 if alpha >= 0.01 else 2)
     if rates["excused"].any():
         level += "†"
+    if rates["unsound"].any():
+        level += "‡"
     if rates["withheld"].max() >= 0.005:
         level += f" ({rates['withheld'].max():.0%})"
     return level, _span(rates["power"], decimals=0)
