@@ -51,8 +51,9 @@ def _extrapolated(gaps: list[float], deviance: float) -> Simulated:
     groups = np.arange(draws.size) % JACKKNIFE_GROUPS
     tails = [_beyond(draws[groups != group], deviance) for group in range(JACKKNIFE_GROUPS)]
     error = math.sqrt((JACKKNIFE_GROUPS - 1) * np.var(tails))
-    tail = _beyond(draws, deviance)  # two errors up must not pass what the rank alone shows
-    return Simulated(tail, min(error, abs(tail + math.log(draws.size + 1)) / 2))
+    tail = _beyond(draws, deviance)
+    known_bound = math.log(3 / draws.size)  # the rule of three, which two errors need not pass
+    return Simulated(tail, min(error, abs(known_bound - tail) / 2))
 
 
 def _beyond(gaps: list[float] | Array, deviance: float) -> float:

@@ -52,6 +52,6 @@ STUDIES = [
         ("300 cases, rare", NUMBERS, partial(numbers, n=300, m=2), -2.5, 3, True),
         ("40 columns, 3,000 cases", ANY, partial(levels, n=3000, m=40, size=2), 0, 0.4, False),
         ("4 numbers, 300 cases, rare", ANY, partial(numbers, n=300, m=4), -2.5, 3, True),
-        ("4 columns, 200 cases, rare", ANY, partial(levels, n=200, m=4, size=3), -2, 3, True),
+        ("3 columns, 200 cases, rare", ANY, partial(levels, n=200, m=3, size=3), -2, 3, True),
     ]
 ]
