@@ -21,7 +21,8 @@ from mitables.selection.counting.batch import Batch
 from mitables.selection.counting.memory import at_most
 from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.boosting import Booster, Trees
-from mitables.selection.stepwise.model import Model, gram
+from mitables.selection.stepwise.matrix import gram, matrix_of, stored_width
+from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.strata import within
 from mitables.selection.stepwise.suspects import SEEDS, are_predictable
@@ -64,7 +65,7 @@ class Guard:
         self._model = model
         matched = [] if problem.matched is None else [problem.matched]
         self._columns = sorted({*matched, *(term.column for term in model.terms[1:])})
-        most = min(MOST_CASES, MOST_VALUES / model.width)
+        most = min(MOST_CASES, MOST_VALUES / stored_width(model.terms))
         if model.survey or matched:  # a sample of rows would break clusters and strata up
             most = math.inf
         wanted = [RESPONSE, *self._columns, *others]
@@ -77,9 +78,10 @@ class Guard:
         self._many_levels = {j: scale.size for j, scale in enumerate(scales) if scale.size > BYTES}
         self._ordered = np.array([*map(_is_cut_in_order, scales), True])
         self._seeds = [self._columns.index(seed) for seed in seeds if seed in self._columns]
-        self._design = values_of(model.terms, batch)
         self._strata = batch.column(*matched) if matched else None
-        self._centred = self._within(self._design)
+        self._design = self._centred = matrix_of(model.terms, batch)
+        if matched:
+            self._centred = self._within(values_of(model.terms, batch))
         self._gram = gram(self._centred, self._shares)
 
     def _within(self, values: Array) -> Array:

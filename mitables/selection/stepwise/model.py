@@ -1,6 +1,6 @@
 """The members' model: a logit for each split of the response, fitted from sums over batches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,10 +13,18 @@ from mitables.models.logit.likelihood import evaluate_binary
 from mitables.models.newton import maximise
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.counting.memory import Counter
+from mitables.selection.counting.repeated import Repeated
 from mitables.selection.problem import RESPONSE, Problem
-from mitables.selection.stepwise.splits import Dichotomy, Outcomes, nested_splits
+from mitables.selection.stepwise.matrix import Matrix, gram, stored_width
+from mitables.selection.stepwise.splits import (
+    Dichotomy,
+    Outcomes,
+    SplitRows,
+    nested_splits,
+    split_rows,
+)
 from mitables.selection.stepwise.strata import conditioned, within
-from mitables.selection.stepwise.terms import CodedTerm, Regressors, columns_of, values_of, width_of
+from mitables.selection.stepwise.terms import CodedTerm, Regressors, columns_of, width_of
 
 RIDGE = 0.02  # a normal prior with a deviation of 7, which only matters under separation
 TOLERANCE = 0.01  # in deviance; the tests correct for what is left of the gradient
@@ -26,7 +34,7 @@ class Fitted(NamedTuple):
     """One split's logit on the rows of a batch."""
 
     outcomes: Outcomes
-    design: Array  # [regressor, row]
+    design: Matrix
     chances: Array  # [row, side]
     log_likelihood: float
     variances: Array
@@ -46,11 +54,16 @@ class SplitLogit:
 
     def on(self, batch: Batch, further: Sequence[Regressors] = ()) -> Fitted:
         """The design has the `further` regressors after the model's own."""
-        outcomes = self.split.outcomes(batch)
-        design = values_of([*self.terms, *further], outcomes.batch)
-        log_odds = self.coefficients @ design[: self.coefficients.size]
+        return self.at(*split_rows([self.split], [*self.terms, *further], batch))
+
+    def at(self, rows: SplitRows) -> Fitted:
+        outcomes, design = rows
+        coefficients = np.zeros(len(design))
+        coefficients[: self.coefficients.size] = self.coefficients
+        log_odds = coefficients @ design
         weights = outcomes.batch.weights
         if self.split.strata is not None:
+            assert isinstance(design, np.ndarray)
             strata = outcomes.batch.column(self.split.strata)
             given = conditioned(log_odds, outcomes.counts, strata)
             return Fitted(outcomes, within(design, strata, given.variances), *given)
@@ -78,7 +91,10 @@ class Model:
         if problem.matched is None:
             log_likelihood = sum(split.log_likelihood for split in splits)
         else:
-            log_likelihood = sum(float(counter.total(partial(_slope, x), 1)[0]) for x in logits)
+            log_likelihood = sum(
+                _Likelihood(counter, logit.split, logit.terms).at(logit.coefficients).log_likelihood
+                for logit in logits
+            )
         is_ordered = problem.is_ordered and len(splits) > 1
         return cls(counter, logits, is_ordered, log_likelihood, problem.survey)
 
@@ -107,11 +123,15 @@ class Model:
 
     def information(self) -> Array:
         """[split, regressor, regressor]."""
-        parts = (partial(_curvature, logit) for logit in self.logits)
-        counter = self.counter_for(self.terms)
-        return np.array([counter.total(work, self.width**2 / 16)[0] for work in parts])
+        work = partial(_informations, self.logits)
+        return self.rows_with(()).total(work, self.width**2 / 16)[0]
 
-    def counter_for(self, terms: Sequence[Regressors]) -> Counter:
+    def rows_with(self, further: Sequence[Regressors]) -> Repeated[list[SplitRows]]:
+        """Each split's rows, with the `further` regressors after the model's own."""
+        terms = [*self.terms, *further]
+        return _rows(self._counter_for(terms), [logit.split for logit in self.logits], terms)
+
+    def _counter_for(self, terms: Sequence[Regressors]) -> Counter:
         """The cheapest one that has these terms' columns. Clusters and strata need rows."""
         if self.survey is not None or self.logits[0].split.strata is not None:
             return self.counter
@@ -152,7 +172,7 @@ class Model:
         return {t: np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)}
 
     def _refitted(self, terms: Sequence[CodedTerm], starts: Array) -> "Model":
-        counter = self.counter_for(terms)
+        counter = self._counter_for(terms)
         points = [
             maximise(_Likelihood(counter, logit.split, terms).at(start), TOLERANCE)
             for logit, start in zip(self.logits, starts, strict=True)
@@ -169,6 +189,10 @@ class _Likelihood:
 
     def at(self, coefficients: Array) -> "_Point":
         return _Point(self, coefficients)
+
+    @cached_property
+    def rows(self) -> Repeated[list[SplitRows]]:
+        return _rows(self.counter, [self.split], self.terms)
 
     @property
     def spread(self) -> Array:
@@ -204,26 +228,30 @@ class _Point:
     @cached_property
     def curvature(self) -> Array:
         width = self.coefficients.size
-        (information,) = self.likelihood.counter.total(
-            partial(_curvature, self.logit), width**2 / 16
-        )
+        work = partial(_informations, [self.logit])
+        ((information,),) = self.likelihood.rows.total(work, width**2 / 16)
         return information + RIDGE * np.eye(width)
 
     @cached_property
     def _slope(self) -> Sums:
-        return self.likelihood.counter.total(partial(_slope, self.logit), self.coefficients.size)
+        return self.likelihood.rows.total(partial(_slope, self.logit), self.coefficients.size)
 
 
-def gram(design: Array, weights: Array) -> Array:
-    rooted = design * np.sqrt(weights)
-    return rooted @ rooted.T
+def fits(logits: Sequence[SplitLogit], rows: Sequence[SplitRows]) -> Iterator[Fitted]:
+    return map(SplitLogit.at, logits, rows)
 
 
-def _slope(logit: SplitLogit, batch: Batch) -> Sums:
-    fitted = logit.on(batch)
+def _rows(
+    counter: Counter, splits: Sequence[Dichotomy], terms: Sequence[Regressors]
+) -> Repeated[list[SplitRows]]:
+    width = (stored_width(terms) + 4) * sum(split.share for split in splits)
+    return Repeated(counter, partial(split_rows, splits, terms), width)
+
+
+def _slope(logit: SplitLogit, rows: Sequence[SplitRows]) -> Sums:
+    fitted = logit.at(*rows)
     return np.array(fitted.log_likelihood), fitted.design @ fitted.residuals
 
 
-def _curvature(logit: SplitLogit, batch: Batch) -> Sums:
-    fitted = logit.on(batch)
-    return [gram(fitted.design, fitted.variances)]
+def _informations(logits: Sequence[SplitLogit], rows: Sequence[SplitRows]) -> Sums:
+    return [np.array([gram(fitted.design, fitted.variances) for fitted in fits(logits, rows)])]

@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mitables.inference.tails import chi2_log_tail
-from mitables.kernels.jit import Array
+from mitables.kernels.jit import Array, spans
 from mitables.kernels.partial import normal_score
 from mitables.kernels.screening import LEAST_VARIANCE
 from mitables.models.likelihood import Cholesky
-from mitables.selection.counting.batch import Batch, Sums
-from mitables.selection.stepwise.model import Model, SplitLogit, gram
+from mitables.selection.counting.batch import Sums
+from mitables.selection.stepwise.matrix import gram
+from mitables.selection.stepwise.model import Model, SplitLogit, fits
 from mitables.selection.stepwise.shapes import Offer
+from mitables.selection.stepwise.splits import SplitRows
 from mitables.selection.stepwise.survey import cluster_totals, design_share
 from mitables.selection.stepwise.terms import Regressors, width_of
 
 ALIASED = 1e-7  # added to the information, so that a projection ignores what it lacks
+CONTRASTS_AT_ONCE = 32  # whose values on a batch stay near the cache
 
 
 class Evidence(NamedTuple):
@@ -83,9 +86,9 @@ class Scores:
         known = model.width + width_of(adjusters)
         ends = list(accumulate(map(width_of, tested)))
         self._spans = list(map(slice, [0, *ends], ends))
-        work = partial(_moments, model.logits, self._further)
-        self._counter = model.counter_for([*model.terms, *self._further])
-        scores, grams, sizes = self._counter.total(work, (known + ends[-1]) ** 2 / 16)
+        work = partial(_moments, model.logits)
+        self._rows = model.rows_with(self._further)
+        scores, grams, sizes = self._rows.total(work, (known + ends[-1]) ** 2 / 16)
         self._projections = np.empty((len(grams), ends[-1], known))
         self._inflation = np.empty(len(grams))
         for split, own in enumerate(grams):
@@ -121,15 +124,15 @@ class Scores:
         """Each direction's score is made normal by its skew, where that weakens the evidence."""
         model, found = self._model, [self.directions(place) for place in places]
         ends = list(accumulate(each.vectors.shape[2] for each in found))
-        spans = list(map(slice, [0, *ends], ends))
+        runs = list(map(slice, [0, *ends], ends))
         vectors = np.zeros((len(model.logits), ends[-1], self._scores.shape[1]))
-        for place, directions, span in zip(places, found, spans, strict=True):
+        for place, directions, span in zip(places, found, runs, strict=True):
             vectors[:, span, self._spans[place]] = directions.vectors.transpose(0, 2, 1)
         contrasts = np.concatenate([-vectors @ self._projections, vectors], axis=2)
-        work = partial(_cumulants, model.logits, self._further, contrasts)
-        cumulants = self._counter.total(work, contrasts[0].size / 8)
+        work = partial(_cumulants, model.logits, contrasts)
+        cumulants = self._rows.total(work, contrasts[0].size / 8)
         statistics = []
-        for place, directions, span in zip(places, found, spans, strict=True):
+        for place, directions, span in zip(places, found, runs, strict=True):
             thirds, fourths = (each[:, span] for each in cumulants)
             if self.offers[place].pooled:
                 thirds, fourths = model.shares**3 @ thirds, model.shares**4 @ fourths
@@ -147,7 +150,7 @@ class Scores:
             (totals,) = model.counter.total(
                 partial(cluster_totals, model, self._further, contrasts), 0
             )
-            for i, (place, directions, span) in enumerate(zip(places, found, spans, strict=True)):
+            for i, (place, directions, span) in enumerate(zip(places, found, runs, strict=True)):
                 own = totals[:, :, span]
                 own = model.shares @ own if self.offers[place].pooled else own
                 tested = own.reshape(len(own), -1)[:, np.isfinite(directions.variances).ravel()]
@@ -181,29 +184,27 @@ def _inflation(information: Array, variances: float, squares: float) -> float:
     return cases / max(cases - coefficients, 1e-3 * cases)
 
 
-def _moments(logits: Sequence[SplitLogit], further: Sequence[Regressors], batch: Batch) -> Sums:
+def _moments(logits: Sequence[SplitLogit], rows: Sequence[SplitRows]) -> Sums:
     """By split: each regressor's score, their information, and the variances' first two sums."""
     found = []
-    for logit in logits:
-        fitted = logit.on(batch, further)
+    for fitted in fits(logits, rows):
         variances = fitted.variances
         sizes = variances.sum(), variances @ (variances / fitted.outcomes.batch.weights)
         found.append((fitted.design @ fitted.residuals, gram(fitted.design, variances), sizes))
     return [np.array(each) for each in zip(*found, strict=True)]
 
 
-def _cumulants(
-    logits: Sequence[SplitLogit], further: Sequence[Regressors], contrasts: Array, batch: Batch
-) -> Sums:
+def _cumulants(logits: Sequence[SplitLogit], contrasts: Array, rows: Sequence[SplitRows]) -> Sums:
     """By split: the third cumulant of each contrast's score, and a bound on the fourth."""
     thirds, fourths = np.empty((2, *contrasts.shape[:2]))
-    for split, logit in enumerate(logits):
-        fitted = logit.on(batch, further)
-        values = contrasts[split] @ fitted.design
+    for split, fitted in enumerate(fits(logits, rows)):
         skews = fitted.chances[:, 0] - fitted.chances[:, 1]
-        powers = values * values
-        powers *= values
-        thirds[split] = powers @ (fitted.variances * skews)
-        powers *= values
-        fourths[split] = powers @ (fitted.variances * skews**2)
+        third_weights = fitted.variances * skews
+        for some in spans(contrasts.shape[1], CONTRASTS_AT_ONCE):
+            values = contrasts[split, some] @ fitted.design
+            powers = values * values
+            powers *= values
+            thirds[split, some] = powers @ third_weights
+            powers *= values
+            fourths[split, some] = powers @ (third_weights * skews)
     return thirds, fourths

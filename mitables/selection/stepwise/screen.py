@@ -12,7 +12,8 @@ from mitables.kernels import screening
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch, Sums
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.model import Model, SplitLogit, gram
+from mitables.selection.stepwise.matrix import gram
+from mitables.selection.stepwise.model import Model, SplitLogit, fits
 from mitables.selection.stepwise.shapes import (
     MOST_LEVELS,
     ORDERED_SHARE,
@@ -21,6 +22,7 @@ from mitables.selection.stepwise.shapes import (
     Shapes,
     standardised,
 )
+from mitables.selection.stepwise.splits import split_rows
 from mitables.selection.stepwise.terms import CodedTerm, values_of
 
 HOPEFUL = math.log(0.1)  # weaker columns wait for a thorough pass
@@ -235,8 +237,8 @@ def _sums(
 ) -> Sums:
     """By level: each split's residuals and weights, and then each view's times each effect."""
     residuals, weights = own = np.zeros((2, len(logits), batch.size))
-    for split, logit in enumerate(logits):
-        fitted = logit.on(batch)
+    rows = split_rows([logit.split for logit in logits], logits[0].terms, batch)
+    for split, fitted in enumerate(fits(logits, rows)):
         residuals[split, fitted.outcomes.places] = fitted.residuals
         weights[split, fitted.outcomes.places] = fitted.variances
     if pooled:

@@ -215,10 +215,12 @@ class Search:
         """Delete the weakest member for as long as any fails. False if none does."""
         self._seeds = self.screen.interacting(self.members)
         steps = len(self.steps)
-        while failures := self._failures():
-            evidence, without = max(failures, key=lambda failure: failure.evidence.rank)
-            self._drop(evidence, without)
-            self._deletions[evidence.offer.column] += 1
+        while failing := self._failures(self.selected):
+            while failing:
+                evidence, without = failing.pop()
+                self._drop(evidence, without)
+                self._deletions[evidence.offer.column] += 1
+                failing = self._still_failing(failing)
         return len(self.steps) > steps
 
     def _swap(self) -> bool:
@@ -258,20 +260,37 @@ class Search:
             self.members[other] = member.without(column, shapes.name(shapes.simplest))
         self._proxies.clear()
 
-    def _failures(self) -> list[Failure]:
-        selected, progress = self.selected, self.problem.settings.progress
-        if not selected:
+    def _standing(self, columns: Sequence[int]) -> Standing:
+        level = self.thresholds.log_level(len(self.selected))
+        members = {column: self.members[column] for column in columns}
+        return Standing(self.problem, self.model, self._seeds, members, level)
+
+    def _failures(self, columns: Sequence[int]) -> list[Failure]:
+        """The weakest last."""
+        if not columns:
             return []
-        level = self.thresholds.log_level(len(selected))
-        members = {column: self.members[column] for column in selected}
-        standing = Standing(self.problem, self.model, self._seeds, members, level)
-        progress.start("Checking the features", len(selected))
+        standing, progress = self._standing(columns), self.problem.settings.progress
+        progress.start("Checking the features", len(columns))
 
         def judge(column: int) -> Failure | None:
             failure = standing.failure(column, column in self._guarded)
             progress.advance(1)
             return failure
 
-        found = map_threads(judge, selected, self.problem.n * len(selected) * 10)
-        self._guarded = {c for c, failure in zip(selected, found, strict=True) if not failure}
-        return [failure for failure in found if failure]
+        found = map_threads(judge, columns, self.problem.n * len(columns) * 10)
+        self._guarded = {c for c, failure in zip(columns, found, strict=True) if not failure}
+        return sorted(filter(None, found), key=_strength)
+
+    def _still_failing(self, failing: Sequence[Failure]) -> list[Failure]:
+        """After a deletion, with the weakest judged afresh. The rest have seldom grown weaker."""
+        left, fresh = list(failing), set[int]()
+        standing = self._standing([each.evidence.offer.column for each in left]) if left else None
+        while standing and left and (column := left[-1].evidence.offer.column) not in fresh:
+            fresh.add(column)
+            again = standing.failure(column, was_guarded=False)
+            left = sorted(filter(None, [*left[:-1], again]), key=_strength)
+        return left
+
+
+def _strength(failure: Failure) -> tuple[float, int]:
+    return failure.evidence.rank

@@ -1,6 +1,7 @@
 """Any response as nested binary splits of its classes. Their logits are independent."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch
 from mitables.selection.problem import RESPONSE
+from mitables.selection.stepwise.matrix import Matrix, matrix_of
+from mitables.selection.stepwise.terms import Regressors, values_of
 
 OUTSIDE = -1
 
@@ -49,6 +52,26 @@ class Dichotomy:
         np.multiply(batch.weights, sides, out=counts[:, 1])
         np.subtract(batch.weights, counts[:, 1], out=counts[:, 0])
         return Outcomes(batch, counts)
+
+
+class SplitRows(NamedTuple):
+    outcomes: Outcomes
+    design: Matrix
+
+
+def split_rows(
+    splits: Sequence[Dichotomy], terms: Sequence[Regressors], batch: Batch
+) -> list[SplitRows]:
+    """Each split's rows of the terms. Within strata they will be centred, and so are dense."""
+    outcomes = [split.outcomes(batch) for split in splits]
+    make = matrix_of if splits[0].strata is None else values_of
+    if len(splits) == 1:
+        return [SplitRows(own, make(terms, own.batch)) for own in outcomes]
+    whole = make(terms, batch)
+    return [
+        SplitRows(own, whole if own.batch.rows is None else whole.take(own.batch.rows, axis=1))
+        for own in outcomes
+    ]
 
 
 def nested_splits(totals: Array, ordered: bool, strata: int | None = None) -> list[Dichotomy]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from mitables.kernels.counting import look_up
 from mitables.kernels.jit import Array
 from mitables.selection.counting.batch import Batch
+
+FEWEST_INDICATORS = 4  # fewer cost no more than a look-up of their level
 
 
 class Regressors(Protocol):
@@ -40,6 +43,18 @@ class CodedTerm:
     def columns(self) -> Sequence[int]:
         return (self.column, *(self.partner.columns if self.partner else ()))
 
+    @cached_property
+    def indicated(self) -> Array | None:
+        """If it is the indicators of many levels: each level's regressor, or -1."""
+        if self.partner or self.width < FEWEST_INDICATORS:
+            return None
+        are_indicators = np.isin(self.basis, (0, 1)).all() and self.basis.sum(axis=0).max() <= 1
+        return (
+            np.where(self.basis.any(axis=0), self.basis.argmax(axis=0), -1)
+            if are_indicators
+            else None
+        )
+
     def involves(self, column: int) -> bool:
         return column in self.columns
 
@@ -64,8 +79,20 @@ class Combination:
     def columns(self) -> Sequence[int]:
         return columns_of(self.terms)
 
+    @cached_property
+    def _addends(self) -> list[CodedTerm]:
+        ends = list(accumulate(term.width for term in self.terms))
+        return [
+            CodedTerm(term.column, own @ term.basis, term.partner)
+            for term, own in zip(self.terms, np.hsplit(self.directions, ends[:-1]), strict=True)
+        ]
+
     def fill(self, batch: Batch, out: Array) -> None:
-        np.matmul(self.directions, values_of(self.terms, batch), out=out)
+        out[:] = 0
+        each = np.empty_like(out)
+        for addend in self._addends:
+            addend.fill(batch, each)
+            out += each
 
 
 def columns_of(terms: Sequence[Regressors]) -> list[int]:
