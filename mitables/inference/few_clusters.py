@@ -33,7 +33,7 @@ class Worth(NamedTuple):
         return cls(np.array(1.0), np.array(np.inf))
 
     @classmethod
-    def of(cls, share: Array, df: Array, most_df: float) -> "Worth":
+    def of(cls, share: Array, df: Array, most_df: Array | float) -> "Worth":
         """From the df with nothing fitted. The fit costs them the same share."""
         share = np.maximum(share, LEAST_SHARE)
         return cls(share, np.clip(df * np.minimum(share, 1), 1, most_df))
@@ -58,7 +58,8 @@ class JointWorth(NamedTuple):
 
     @classmethod
     def of(cls, share: float, df: float, shape_df: float, most_df: float) -> "JointWorth":
-        found = Worth.of(np.array(share), np.array([df, shape_df]), most_df)
+        """The `shape_df` may exceed the design's: what single cases spread is in the χ² too."""
+        found = Worth.of(np.array(share), np.array([df, shape_df]), np.array([most_df, np.inf]))
         return cls(float(found.share), *found.df.tolist())
 
 

@@ -117,7 +117,8 @@ def _huynh_feldt(num_df: float, shape_df: float, most: int) -> float:
     """Estimated design effects differ more than the true ones, which makes `num_df` too few."""
     if num_df >= shape_df:
         return most
-    return float(np.clip(((shape_df + 1) * num_df - 2) / (shape_df - num_df), 1, most))
+    unbiased = (num_df + (num_df - 2) / shape_df) / (1 - num_df / shape_df)
+    return float(np.clip(unbiased, 1, most))
 
 
 def where_estimable(linearised: Array, for_cases: Array) -> Array:
