@@ -14,6 +14,9 @@ NONCENTRALITY = 10  # of the trend, or of the lean to one side, where there is a
 
 def tests_of(counts, x_from):
     """Of counts [stratum, x, y]. The two sides share their levels only if `x_from` is 0."""
+    summed = counts.sum(axis=0)
+    if min(np.count_nonzero(summed.sum(axis=axis)) for axis in (0, 1)) < 2:
+        return pd.Series(dtype=float)  # a side is constant
     z, x, y = np.indices(counts.shape).reshape(3, -1)
     cells = pd.DataFrame({"x": x + x_from, "y": y, "z": z, "n": counts.ravel()})
     formula = "y ~ x | C(z)" if len(counts) > 1 else "y ~ x"
