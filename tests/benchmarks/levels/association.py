@@ -63,7 +63,7 @@ def of_symmetry(label, levels, n, sparse, few_tables=False):
 
 STUDIES = [
     of_independence("2 × 2", 1, 2, 600, False),
-    of_independence("2 × 2", 1, 2, 25, True, ["pearson", "fisher"]),
+    of_independence("2 × 2", 1, 2, 25, True, ["pearson", "trend", "fisher"]),
     of_independence("r × c", 1, 3, 400, False),
     of_independence("r × c", 1, 5, 40, True),
     of_independence("2 × 2 strata", 4, 2, 800, False),
