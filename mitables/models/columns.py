@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from mitables.design.aliasing import (
 from mitables.kernels import column_loops, sparse_rows
 from mitables.kernels.jit import Array
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FEW_SETS = 8  # with more, scipy's one pass over the nonzero values beats a pass for each set
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
 LEAST_CHUNK_ROWS = 256  # shorter runs of a column are slow to fetch
@@ -191,12 +195,15 @@ class SparseColumns(Columns):
 
     @cached_property
     def values(self) -> Array:
+        return self._matrix.toarray(order="F")
+
+    @cached_property
+    def _matrix(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
         starts, places, nonzero = self._rows
         count = int(starts[-1])
-        rows = np.repeat(np.arange(self.length), np.diff(starts).astype(int))
-        values = np.zeros((self.length, self.width), order="F")
-        values[rows, places[:count]] = nonzero[:count]
-        return values
+        return csr_array((nonzero[:count], places[:count], starts), (self.length, self.width))
 
     @property
     def length(self) -> int:
@@ -211,9 +218,13 @@ class SparseColumns(Columns):
         return SparseColumns(rows, int(kept.sum()), self.gram[np.ix_(kept, kept)])
 
     def times(self, coefficients: Array) -> Array:
+        if len(coefficients) > FEW_SETS:
+            return self._matrix @ coefficients.T
         return sparse_rows.times(*self._rows, np.ascontiguousarray(coefficients))
 
     def sums(self, residuals: Array) -> Array:
+        if residuals.shape[1] > FEW_SETS:
+            return np.ascontiguousarray((self._matrix.T @ residuals).T)
         return sparse_rows.sums(*self._rows, np.ascontiguousarray(residuals), self.width)
 
     def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:

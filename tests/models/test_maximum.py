@@ -157,3 +157,21 @@ def test_a_refit_of_a_separated_model_starts_near_its_supremum(rng):
     start = smaller.likelihood.at(smaller.likelihood.start_near(larger.point))
     assert start.value == pytest.approx(smaller.value, abs=0.1)
     assert start.fitted[0, 1] < 1e-8
+
+
+@pytest.mark.parametrize("sets", [1, 3, 20])
+@pytest.mark.parametrize("levels", [3, 20])
+def test_products_with_some_columns_are_those_of_the_matrix(rng, levels, sets):
+    design, _ = problem(rng, 2, levels)
+    kept = np.arange(design.shape[1]) != 2
+    columns = Columns.of(design).only(kept)
+    matrix = design[:, kept]
+    coefficients = rng.normal(size=(sets, columns.width))
+    weights = rng.random((sets, len(matrix)))
+    cells = rng.integers(4, size=len(matrix))
+    assert_allclose(columns.values, matrix)
+    assert_allclose(columns.gram, matrix.T @ matrix, atol=1e-12)
+    assert_allclose(columns.times(coefficients), matrix @ coefficients.T, atol=1e-12)
+    assert_allclose(columns.sums(weights.T), weights @ matrix, atol=1e-12)
+    by_cell = [weights[:, cells == cell] @ matrix[cells == cell] for cell in range(4)]
+    assert_allclose(columns.sums_by_cell(weights, cells, 4), by_cell, atol=1e-12)
