@@ -1,7 +1,7 @@
 """A number as one byte, so finely that a model of the codes is a model of the number."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -44,11 +44,18 @@ def on_grid(numbers: Array, response: WeightedClasses) -> tuple[Array, Scale]:
     weighted = numbers if response.weights is None else numbers * response.weights
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.bincount(codes, weighted, cuts.size + 2)[:-1] / cases
-    ranks = ndtri((np.cumsum(cases) - cases / 2) / max(cases.sum(), 1e-300))
-    grid = FineBins(cuts, np.where(np.isfinite(ranks), ranks, 0))
+    grid = FineBins(cuts, _normal_scores(cases.astype(float).tobytes()))
     scores = means if (np.abs(means) < 1e150).all() else grid.ranks
     scale = Scale(_levels(cases.size), tuple(scores.tolist()), numeric=True, binning=grid)
     return codes, scale.with_missing() if counts[-1].any() else scale
+
+
+@lru_cache(maxsize=16)
+def _normal_scores(packed_cases: bytes) -> Array:
+    """Of bins with so many cases, which are the same in every column that has no ties."""
+    cases = np.frombuffer(packed_cases)
+    scores = ndtri((np.cumsum(cases) - cases / 2) / max(cases.sum(), 1e-300))
+    return np.where(np.isfinite(scores), scores, 0)
 
 
 @cache

@@ -105,13 +105,26 @@ def number_cells(codes: Array, columns: Sequence[int], sizes: Array) -> tuple[Ar
             occupied = example >= 0
             keys, example = (np.cumsum(occupied) - 1)[keys], example[occupied]
         else:
-            # Asking np.unique for the examples would make it sort stably, and far more slowly.
-            distinct, keys = np.unique(keys, return_inverse=True)
-            example = np.empty(distinct.size, np.int64)
+            keys = _ranks(keys, span)
+            example = np.empty(keys.max(initial=-1) + 1, np.int64)
             example[keys] = np.arange(keys.size)
         if not pending:
             return keys, example
         span = example.size
+
+
+def _ranks(keys: Array, span: int) -> Array:
+    """Number keys below `span` from 0, in their order."""
+    bits = keys.size.bit_length()
+    if span << bits < 1 << 63:  # sorting is far quicker than argsort, so each key carries its row
+        carried = np.sort(keys << bits | np.arange(keys.size))
+        order, ordered = carried & ((1 << bits) - 1), carried >> bits
+    else:
+        order = np.argsort(keys)
+        ordered = keys[order]
+    ranks = np.zeros_like(keys)
+    ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
+    return ranks
 
 
 def number_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:

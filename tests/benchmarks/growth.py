@@ -74,14 +74,16 @@ CALLS = {
         (5_000, 10, 15),
     ),
     **{
-        name: (partial(mt.mi_select, "y ~ .", method=name, progress=False), labels, (5_000, 20, 3))
+        name: (partial(mt.mi_select, "y ~ .", method=name, progress=False), labels, (20_000, 50, 3))
         for name in FILTERS
+        if name != "relieff"
     },
-    "compare": (partial(mt.compare, "y ~ .", folds=3, progress=False), labels, (1_000, 5, 5)),
+    "relieff": (partial(mt.mi_select, "y ~ .", method="relieff"), labels, (5_000, 20, 3)),
+    "compare": (partial(mt.compare, "y ~ .", folds=3, progress=False), labels, (1_000, 10, 5)),
     "stability": (
         partial(mt.stability, "y ~ .", resamples=5, progress=False),
         labels,
-        (2_000, 10, 5),
+        (5_000, 50, 5),
     ),
 }
 
