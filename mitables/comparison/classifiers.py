@@ -14,6 +14,7 @@ from mitables.kernels.jit import Array
 from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.models.logit.estimates import Estimates
 from mitables.models.logit.likelihood import log_probabilities
+from mitables.models.logit.peaks import first_peak
 from mitables.models.maximum import Maximum
 from mitables.tables.cells import number_rows
 
@@ -62,7 +63,7 @@ def resolve_classifier(classifier: str | Estimator, seed: int) -> Classifier:
 
 
 def logit(training: Features, classes: Array, tested: Array) -> Prediction:
-    """Main effects, fitted as `mitables.logit` fits them."""
+    """Main effects, with Firth's penalty under separation, as in `mitables.logit`."""
     free = training.values.shape[1] * classes.max()
     if free > 2 * MOST_COEFFICIENTS:  # up to half of the indicators are aliased
         raise DataError(
@@ -75,7 +76,8 @@ def logit(training: Features, classes: Array, tested: Array) -> Prediction:
     counts = np.zeros((rows.size, classes.max() + 1))
     np.add.at(counts, (keys, classes), 1)
     maximum = Maximum.of(np.column_stack([np.ones(rows.size), training.values[rows]]), counts)
-    coefficients = np.nan_to_num(Estimates.of(maximum, firth=False).values).T
+    point = first_peak(maximum.point) if maximum.infinite.any() else maximum.point
+    coefficients = np.nan_to_num(Estimates(maximum, point).values).T
     return Prediction.of(np.exp(log_probabilities(coefficients[0] + tested @ coefficients[1:])))
 
 

@@ -52,6 +52,14 @@ def firth_maximum(plain: Point, is_separated: bool) -> Point:
     return maximise(best, 1e-16)
 
 
+def first_peak(plain: Point) -> Point:
+    """The peak nearest to the data. For the many fits of a cross-validation."""
+    of = plain.likelihood
+    likelihood = FirthLikelihood(of.columns, of.counts, of.offset)
+    peak = next(_from_smoothed_counts(likelihood, Progress(enabled=False)), None)
+    return peak or firth_maximum(plain, is_separated=True)
+
+
 def _highest(peaks: list[FirthPoint]) -> FirthPoint:
     """Of peaks that tie, the first."""
     top = max(peak.value for peak in peaks)
