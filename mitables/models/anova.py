@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mitables.errors import MitablesError
-from mitables.models.building import Candidate, sequence
+from mitables.models.building import sequence
+from mitables.models.candidate import Candidate
 from mitables.models.changes import Changes, Compared
 from mitables.models.loglinear.building import on_one_table
 from mitables.models.loglinear.fit import LoglinearFit
@@ -15,7 +16,7 @@ from mitables.results import recorded
 
 @recorded
 def anova(*fits: LoglinearFit | RegressionFit) -> Changes:
-    """Test each model against the one before, by the likelihood ratio.
+    """Test each model against the one before, by the fall in deviance.
 
     Parameters
     ----------

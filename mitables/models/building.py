@@ -2,56 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
-from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
-from mitables.inference.tails import chi2_log_tail
-from mitables.models.changes import SCORE, TOO_SPARSE, Changes, Compared
+from mitables.models.candidate import Candidate, Figures, ModelTest
+from mitables.models.changes import Changes, Compared
 from mitables.results import Result, recorded
 from mitables.simulated import with_errors
 
 T = TypeVar("T")
-
-
-class ModelTest(NamedTuple):
-    deviance: float
-    df: int
-    pvalue: float
-    method: str
-
-    @classmethod
-    def without_pvalue(cls, deviance: float, df: int, reason: str = "untestable") -> "ModelTest":
-        return cls(deviance, df, math.nan, reason)
-
-    @classmethod
-    def by_chi2(cls, deviance: float, df: int) -> "ModelTest":
-        return cls(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
-
-    @classmethod
-    def by_score(cls, deviance: float, df: int, log_pvalue: float | None) -> "ModelTest":
-        if log_pvalue is None:
-            return cls.without_pvalue(deviance, df, TOO_SPARSE)
-        return cls(deviance, df, math.exp(log_pvalue), SCORE)
-
-    @classmethod
-    def of_survey(cls, deviance: float, df: int, test: RaoScott | None) -> "ModelTest":
-        if test is None:
-            return cls.without_pvalue(deviance, df)
-        return cls(deviance, df, math.exp(test.log_pvalue), RAO_SCOTT)
-
-
-class Figures(NamedTuple):
-    residual_deviance: float
-    residual_df: float
-    aic: float
-    bic: float
 
 
 class Step(NamedTuple):
@@ -86,50 +50,6 @@ class Gain(NamedTuple):
     size: float = 0.0
 
 
-class Candidate(ABC, Generic[T]):
-    """A model among others on the same data, which differ by terms of type T."""
-
-    @property
-    @abstractmethod
-    def key(self) -> Hashable:
-        """Equal for equal models."""
-
-    @property
-    @abstractmethod
-    def description(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def origin(self) -> Origin: ...
-
-    @property
-    @abstractmethod
-    def figures(self) -> Figures: ...
-
-    @abstractmethod
-    def __contains__(self, term: T) -> bool: ...
-
-    @abstractmethod
-    def label(self, term: T) -> str: ...
-
-    @abstractmethod
-    def droppable(self) -> list[T]: ...
-
-    @abstractmethod
-    def addable(self) -> list[T]: ...
-
-    @abstractmethod
-    def changed(self, term: T) -> Self:
-        """The model without this term if it has it, and otherwise with it."""
-
-    @abstractmethod
-    def is_within(self, other: Self) -> bool: ...
-
-    @abstractmethod
-    def test(self, larger: Self, quick: bool = False) -> ModelTest:
-        """The fall in deviance, and its test. If `quick`, its p-value is of no interest."""
-
-
 class Buildable(Result, ABC):
     """A fit whose terms can be tested, dropped and added."""
 
@@ -152,14 +72,48 @@ class Buildable(Result, ABC):
 
     @recorded
     def drop1(self) -> Changes:
-        """Test each term that no other contains, and give the model that is left without it."""
+        """Test each term that no other contains.
+
+        Returns
+        -------
+        Changes
+            A DataFrame with the `deviance`, `df`, `pvalue` and `method` of each change, and the
+            figures of the model that it leaves. What cannot be tested has no p-value.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
+        >>> model.drop1()["df"].tolist()
+        [1, 5]
+        """
         model = self._candidate(Scope(lower="~ 1"))
         compared = Compared("drop", self.formula, self.n, model.origin)
         return Changes.of(_single_changes(model, model.droppable()), compared)
 
     @recorded
     def add1(self, upper: str | None = None) -> Changes:
-        """Test each term whose margins are present: any interaction, or the terms of `upper`."""
+        """Test each absent term whose margins are present.
+
+        Parameters
+        ----------
+        upper : str, optional
+            A formula of the terms to offer, in which the dot is this model. By default, any
+            interaction.
+
+        Returns
+        -------
+        Changes
+            A DataFrame with the `deviance`, `df`, `pvalue` and `method` of each change, and the
+            figures of the model that it leaves. What cannot be tested has no p-value.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
+        >>> model.add1()["term"].tolist()
+        ['Gender:Dept']
+        """
         model = self._candidate(Scope(upper=upper, direction="forward"))
         compared = Compared("add", self.formula, self.n, model.origin)
         return Changes.of(_single_changes(model, model.addable()), compared)
@@ -174,11 +128,31 @@ class Buildable(Result, ABC):
         upper: str | None = None,
         alpha: float = 0.05,
     ) -> Self:
-        """Search by "aic", "bic" or "lrt" (at `alpha`), between the formulas `lower` and `upper`.
+        """Make the best single change of terms until none is an improvement.
 
-        By default a loglinear model keeps its main effects and may gain any interaction. A logit
-        may lose any term, and gains only those of `upper`; or any interaction, if it goes
-        "forward" with no `upper`. The path is in `steps`.
+        Parameters
+        ----------
+        criterion : {"aic", "bic", "lrt"}
+            The last uses the tests of `drop1` and `add1`.
+        direction : {"both", "backward", "forward"}
+        lower, upper : str, optional
+            Formulas that bound the model. By default a loglinear model keeps its main effects and
+            may gain any interaction. A logit may lose any term, and gains only those of `upper`;
+            or any interaction, if it goes "forward" with no `upper`.
+        alpha : float
+            The level of "lrt".
+
+        Returns
+        -------
+        fit
+            Of the same kind, with the path in `steps`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
+        >>> model.step().formula
+        'Admit ~ Dept'
         """
         check_choice("criterion", criterion, ("aic", "bic", "lrt"))
         check_choice("direction", direction, ("both", "backward", "forward"))

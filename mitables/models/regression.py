@@ -16,8 +16,9 @@ from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.few_clusters import RegressionLeverage, Worth
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
-from mitables.models.building import Buildable, ModelTest, Scope, Step
+from mitables.models.building import Buildable, Scope, Step
 from mitables.models.call import Call
+from mitables.models.candidate import ModelTest
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
 from mitables.models.effects.cases import Columns
@@ -160,9 +161,20 @@ class RegressionFit(Buildable):
         return odds_ratios(self.tidy(level, profile=profile), self._design).reset_index(drop=True)
 
     def term_tests(self) -> pd.DataFrame:
-        """Each term's LR test, or Rao–Scott test, given the terms that do not contain it.
+        """Test each term, given the terms that do not contain it.
 
-        A term that these data cannot test, as one that is wholly aliased, has no p-value.
+        Returns
+        -------
+        DataFrame
+            `term`, the fall in `deviance`, its `df`, `pvalue` and `method`. That is "chi2", "score"
+            where the cases are few, or "rao-scott"; or else it says why there is no p-value.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
+        >>> model.term_tests()["pvalue"].round(3).tolist()
+        [0.216, 0.0]
         """
         return self._term_tests.copy()
 

@@ -11,7 +11,7 @@ from mitables.design.design import Design, Places
 from mitables.formula.expressions import columns_in
 from mitables.inference.independence import WITHHELD
 from mitables.kernels.jit import Array
-from mitables.models.building import Candidate, Figures, ModelTest
+from mitables.models.candidate import Candidate, Figures, ModelTest
 from mitables.models.maximum import Family, Maximum
 from mitables.models.nesting import is_nested, on_patterns_of
 from mitables.models.sample import Sample

@@ -78,9 +78,11 @@ class ConditionalFit(RegressionFit):
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
         return pd.Series(np.sqrt(np.diag(self.cov_params())), self._design.names[1:])
 
     def cov_params(self) -> pd.DataFrame:
+        """The covariance of `params`."""
         names = self._design.names
         covariance = finite_covariance(self._maximum, self._maximum.covariance)
         return pd.DataFrame(covariance, names, names).iloc[1:, 1:]
@@ -116,12 +118,14 @@ class ConditionalFit(RegressionFit):
         _undefined("probabilities to average")
 
     def glance(self) -> pd.DataFrame:
+        """The figures of the fit, as one row."""
         names = ["n", "deviance", "null_deviance", "aic", "bic", "loglik"]
         informative = self._sample.informative
         strata = {"strata": informative.size, "informative_strata": informative.sum()}
         return pd.DataFrame([{name: getattr(self, name) for name in names} | strata])
 
     def summary(self) -> Summary:
+        """The strata, the coefficients and the tests of the terms, for people to read."""
         baseline, event = self.levels
         informative = self._sample.informative
         strata = f"Given {self._sample.given}: {counted(informative.size, 'stratum', 'strata')}."

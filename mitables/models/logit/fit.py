@@ -50,6 +50,7 @@ class LogitFit(PredictiveFit):
 
     @property
     def bse(self) -> pd.Series | pd.DataFrame:
+        """The standard errors of `params`."""
         return self._labelled(np.sqrt(np.diag(self._covariance)).reshape(len(self.levels) - 1, -1))
 
     def cov_params(self) -> pd.DataFrame:
@@ -61,6 +62,7 @@ class LogitFit(PredictiveFit):
 
     @property
     def firth(self) -> bool:
+        """Whether the estimates are by Firth's penalty."""
         return self._estimates.firth
 
     @property
@@ -90,9 +92,11 @@ class LogitFit(PredictiveFit):
         return pd.Series(values, self._sample.row_labels, name=kind, copy=True)
 
     def glance(self) -> pd.DataFrame:
+        """The figures of the fit, as one row."""
         return super().glance().assign(firth=self.firth)
 
     def summary(self) -> Summary:
+        """The coefficients, the tests of the terms and the fit, for people to read."""
         baseline, *events = self.levels
         event = f"{self.response} = {in_words(events, last='or')}".strip()
         notes = separation_in_words(self.separation)

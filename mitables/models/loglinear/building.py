@@ -13,7 +13,7 @@ from mitables.formula.formula import Formula, Grammar, Left
 from mitables.formula.names import Names
 from mitables.formula.syntax import parse
 from mitables.formula.terms import Term
-from mitables.models.building import Candidate, Figures, ModelTest
+from mitables.models.candidate import Candidate, Figures, ModelTest
 from mitables.models.editing import parse_change, with_dot
 from mitables.models.loglinear.covariates import CellReader, transposed
 from mitables.models.loglinear.pvalues import compare

@@ -18,7 +18,7 @@ from mitables.inference.montecarlo import affordable_draws, simulated_log_pvalue
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
-from mitables.models.building import ModelTest
+from mitables.models.candidate import ModelTest
 from mitables.models.changes import TOO_SPARSE
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
 from mitables.models.loglinear.estimate import cell_deviances

@@ -64,6 +64,7 @@ class OrdinalFit(PredictiveFit):
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
         return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names[self._cuts :])
 
     def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
@@ -99,6 +100,7 @@ class OrdinalFit(PredictiveFit):
         return self._table(level, profile).iloc[self._order(thresholds)].reset_index(drop=True)
 
     def summary(self) -> Summary:
+        """The coefficients, the thresholds, the tests and the fit, for people to read."""
         notes = separation_in_words(self.separation)
         if notes and self._sample.origin.are_cases:
             notes.append("The limits and p-value of an infinite coefficient are from its profile.")

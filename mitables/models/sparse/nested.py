@@ -4,7 +4,7 @@ import numpy as np
 
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.building import ModelTest
+from mitables.models.candidate import ModelTest
 from mitables.models.conditional.likelihood import ConditionalLikelihood, centred
 from mitables.models.likelihood import Cholesky, Likelihood, Point
 from mitables.models.sparse.addition import Addition, Directions
