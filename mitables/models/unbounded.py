@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import replace
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.columns import Columns
 from mitables.models.intervals import coefficient_table
@@ -56,6 +54,9 @@ def unbounded_table(maximum: Maximum, level: float, shown: Array, profile: bool)
 def one_sided(maximum: Maximum, contrast: Array, sign: int, level: float) -> OneSided:
     """The profile interval and test of a contrast of the slopes of `maximum.point`.
 
+    No data could be more extreme, so the likelihood ratio is their chance, and that is the
+    two-sided mid-p value: the rule of three. χ² on 1 df would be far too ready.
+
     Each point is fitted afresh, for there is no peak to leave. The finite limit is NaN if it is
     too far out to be found.
     """
@@ -69,7 +70,7 @@ def one_sided(maximum: Maximum, contrast: Array, sign: int, level: float) -> One
     others = np.delete(matrix - np.outer(held, by_column), pivot, axis=1)
     held = held - held.mean()
     offset = 0 if likelihood.offset is None else likelihood.offset
-    critical = NormalDist().inv_cdf((1 + level) / 2) ** 2
+    critical = -2 * math.log1p(-level)
 
     def family(columns: Columns, counts: Array, offset: Array | None) -> Likelihood:
         return replace(likelihood, columns=columns, offset=offset)
@@ -90,5 +91,5 @@ def one_sided(maximum: Maximum, contrast: Array, sign: int, level: float) -> One
     else:
         if at_zero < 0:  # the likelihood is as high in the other direction
             limit = -sign * math.inf
-    pvalue = math.exp(chi2_log_tail(max(at_zero + critical, 0), 1))
+    pvalue = math.exp(-max(at_zero + critical, 0) / 2)
     return OneSided(limit, math.inf, pvalue) if sign > 0 else OneSided(-math.inf, limit, pvalue)

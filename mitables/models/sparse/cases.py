@@ -63,6 +63,11 @@ class CaseScores(Scores):
         return 1.0
 
     @property
+    def is_natural(self) -> bool:
+        """Whether the coefficients are the natural parameters of an exponential family."""
+        return True
+
+    @property
     def gradient(self) -> Array:
         return self.totals(self.likelihood.counts)
 
@@ -155,6 +160,10 @@ class LogitScores(CaseScores):
 
 class OrdinalScores(CaseScores):
     """An outcome bears on the thresholds at its two sides, and on the slopes."""
+
+    @property
+    def is_natural(self) -> bool:
+        return self._cuts == 1
 
     def along(self, direction: Array) -> Array:
         lower, upper = self._sides

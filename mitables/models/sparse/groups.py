@@ -16,6 +16,7 @@ from mitables.models.changes import SCORE
 from mitables.models.sparse.addition import PADDING
 from mitables.models.sparse.cases import CaseScores
 
+LEAST_LEFT = 0.5  # a case with more leverage is alone in its group, and makes no pair
 LEAST_VARIANCE = 1.0  # that of four pairs at even odds, which all agree one time in sixteen
 
 
@@ -37,7 +38,7 @@ def grouped_fit(
     if n[n > 1].sum() <= n.sum() / 2:
         return None
     chances = scores.chances[patterns]
-    leverages = scores.mean(scores.sizes)[patterns, 0]
+    sizes = scores.sizes[patterns]
     expected = n[:, None] * chances
     weights = 1 / (expected + PADDING)
     # Two cases of classes c and d give (weights[c] if c is d) + halves[c] + halves[d].
@@ -58,13 +59,22 @@ def grouped_fit(
     cubes = 2 * mean(halves**3) + 6 * mean(halves**2) * mean(halves)
     cubes += mean(chances * (alone**3 - 8 * halves**3))
 
-    # The share of each group's variation that the coefficients take up.
-    taken = np.minimum(n * leverages / np.maximum(np.count_nonzero(chances, axis=1) - 1, 1), 1)
-    pairs = n * (n - 1) * (1 - taken)
+    # One case's leverage in each way that it can vary, and the share of its group's variation that
+    # the coefficients take up.
+    leverages = mean(sizes) / np.maximum(np.count_nonzero(chances, axis=1) - 1, 1)
+    taken = np.minimum(n * leverages, 1)
+    left = np.maximum(1 - leverages, LEAST_LEFT)
+    # Fitted chances understate the variance of a pair, as in sampling without replacement. But
+    # where a class's few cases are fixed by the fit, they make fewer pairs than its chance says.
+    fixed = mean(sizes**2) / np.maximum(mean(sizes), 1e-300) - leverages
+    scales = np.exp(-fixed) / left**3
+    pairs = n * (n - 1) * (1 - taken) * scales
     variance = 2 * pairs @ second
     if not variance >= LEAST_VARIANCE:
         return None
-    excess = statistic + (first * taken * n * (n - 1) / np.maximum(n - taken, 1)).sum()
-    skew = pairs @ (8 * (n - 2) * third + 4 * cubes)
+    # The fit makes two cases' residuals disagree, by so much.
+    undone = mean(shares * sizes) * (1 + scores.leverages[patterns, 0])
+    excess = statistic + (n * (n - 1)) @ undone
+    skew = (pairs * np.sqrt(scales)) @ (8 * (n - 2) * third + 4 * cubes)
     pvalue = math.exp(gamma_log_tail(excess, variance, skew))
     return GroupedFit(pvalue, float(1 + excess / (n * (1 - taken) @ first)))

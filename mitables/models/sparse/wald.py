@@ -11,10 +11,10 @@ from mitables.models.sparse.cases import CaseScores
 # Of the Wald statistic. This share takes a level of 5% to 6%, and below it the textbook will do.
 NEGLIGIBLE_INFLATION = 0.08
 MOST_INFLATION = 0.5  # as in matched pairs, where each has its own coefficient
-# The share by which a Wald statistic of 3.84 falls short of the score's, for each 1 / count:
-# 3.84 / 12 for a Poisson count, and 3.84 / 3 in all for a binomial with even odds.
-POISSON_SHORTFALL = 0.3
-BINOMIAL_SHORTFALL = 1.0
+# What the cumulants of a score add to its Wald statistic at 3.84, by the statistic's expansion in
+# the score and the Edgeworth series of that. It holds where the parameters are the natural ones.
+PER_KURTOSIS = 0.71
+PER_SQUARED_SKEW = -1.2
 
 
 @serial_blas
@@ -32,10 +32,13 @@ def widening(scores: CaseScores, contrasts: Array) -> Array:
     directions = (whitened / np.where(lengths > 0, lengths, np.inf)) @ scores.directions.T
     overall = (directions @ scores.levered_information * directions).sum(axis=1)
     for place in np.flatnonzero(overall > NEGLIGIBLE_INFLATION):
-        squares = scores.along(directions[place]) ** 2
-        own = scores.mean(squares) * (1 / scores.dimension + BINOMIAL_SHORTFALL)
-        own = own + POISSON_SHORTFALL * squares
-        inflation = overall[place] - (scores.expected * squares * own).sum()
+        along = scores.along(directions[place])
+        parts = scores.expected * along**2
+        means = scores.mean(along**2)
+        inflation = overall[place] - (parts * means / scores.dimension).sum()
+        if scores.is_natural:
+            inflation += PER_KURTOSIS * (parts * (along**2 - 3 * means)).sum()
+            inflation += PER_SQUARED_SKEW * (parts * along).sum() ** 2
         if inflation > NEGLIGIBLE_INFLATION:
             factors[place] = (1 - min(inflation, MOST_INFLATION)) ** -0.5
     return factors

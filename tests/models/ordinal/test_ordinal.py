@@ -55,7 +55,7 @@ def test_separation_is_named():
     assert_allclose(model.bse, [0.154759, np.nan], rtol=1e-5)
     row = model.tidy().iloc[1]
     assert 0 < row["conf_low"] < row["conf_high"] == np.inf
-    assert row["pvalue"] == pytest.approx(chdtrc(1, model.drop1()["deviance"][1]), rel=1e-3)
+    assert row["pvalue"] == pytest.approx(chdtrc(2, model.drop1()["deviance"][1]), rel=1e-3)
     assert "Separation" in str(model.summary())
 
 
