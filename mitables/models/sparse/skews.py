@@ -11,6 +11,8 @@ from mitables.models.sparse.scores import Scores
 MOST_WORK = 2e9  # outcomes × moments, past which they are sampled
 MOST_VALUES = 1e7  # outcomes × directions
 PROBES = 48  # so large a problem has many moments, and few probes find their sum
+FIRST_PROBES = 6
+SLIGHT = 0.05  # of the tested variance. Sums that are so small need be known only roughly.
 
 
 class Skews(NamedTuple):
@@ -45,6 +47,7 @@ def _sampled(scores: Scores, tested: Array, nuisance: Array) -> Skews:
     """Along random combinations of the directions, which do not depend on how those were found."""
     root = Cholesky.of(scores.information).lower
     deviations = np.linalg.norm(root.T @ tested, axis=0)
+    variance = deviations @ deviations
     rng = np.random.default_rng(0)
 
     def probe(directions: Array, lengths: Array | float = 1.0) -> Array:
@@ -52,8 +55,10 @@ def _sampled(scores: Scores, tested: Array, nuisance: Array) -> Skews:
         return scores.along(directions @ (normal @ directions / lengths))
 
     two_nuisance = two_tested = 0.0
-    for _ in range(PROBES):
+    for count in range(1, PROBES + 1):
         weighted = scores.expected * probe(nuisance)
         two_nuisance += ((scores.totals(weighted * probe(nuisance)) @ tested) ** 2).sum()
         two_tested += ((scores.totals(weighted * probe(tested, deviations)) @ tested) ** 2).sum()
-    return Skews(two_nuisance / PROBES, two_tested / PROBES)
+        if count == FIRST_PROBES and two_nuisance + two_tested < SLIGHT * count * variance:
+            break
+    return Skews(two_nuisance / count, two_tested / count)

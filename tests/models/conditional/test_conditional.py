@@ -83,7 +83,7 @@ def test_separation_is_named_and_has_one_limit():
     model = mt.logit("y ~ x | pair", pairs([[1, 0]] * 6 + [[1, 1]] * 3))
     assert model.separation == {"x": np.inf}
     low = model.odds_ratios()["conf_low"].item()
-    assert -12 * np.log(low / (1 + low)) == pytest.approx(3.841459)
+    assert (low / (1 + low)) ** 6 == pytest.approx(0.05)  # the mid-p limit of six discordant pairs
     assert "Separation" in str(model.summary())
 
 

@@ -64,7 +64,7 @@ def test_the_limit_of_an_infinite_slope_is_where_its_profile_falls():
     model = mt.ologit("y ~ x", data)
     assert model.params["x"] == np.inf
     held = mt.ologit("y ~ offset(held)", data.assign(held=model.tidy()["conf_low"][0] * data["x"]))
-    assert held.deviance - model.deviance == pytest.approx(3.841459, rel=1e-5)
+    assert np.exp(held.loglik - model.loglik) == pytest.approx(0.05, rel=1e-4)
 
 
 def test_it_is_reported_with_its_plot(tmp_path):

@@ -62,5 +62,6 @@ def test_sampled_skews_are_near_the_listed_ones(data, monkeypatch):
     tested, nuisance = scores.directions[:, :4] * [1, 0.8, 0.6, 0.4], scores.directions[:, 4:]
     listed = Skews.of(scores, tested, nuisance)
     monkeypatch.setattr(skews, "MOST_WORK", 0)
+    monkeypatch.setattr(skews, "SLIGHT", 0)
     monkeypatch.setattr(skews, "PROBES", 3000)
     assert_allclose(Skews.of(scores, tested, nuisance), listed, rtol=0.1)
