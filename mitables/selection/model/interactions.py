@@ -17,6 +17,9 @@ from mitables.selection.model.sampled import share_left
 from mitables.selection.model.trial import Crossing, Layout, Term, Trial, matrix_of, maximum_of
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of features in a term
+# A held-in variable has a test of its own. Its interactions are further chances for it to seem
+# significant, so they get only this much of their level.
+HELD_SHARE = 0.25
 SCORES_SHARE = 2 / 3  # of a term's level, where it can also be crossed in full
 MOST_TERMS = 35  # of one order above the second: the triples of seven features
 MOST_COEFFICIENTS = 16  # of one term, as for two factors of five levels; more cannot be read
@@ -92,6 +95,8 @@ class _Search:
         layout, count = self.trial.layout, len(self._cases.features)
         for places in combinations(range(count), order):
             log_choices = math.log(math.comb(count, order) / ALPHA_SHARES[order])
+            if any(self._cases.features[place].is_held for place in places):
+                log_choices -= math.log(HELD_SHARE)
             by_scores, in_full = (_Offer(places, Crossing(each)) for each in (False, True))
             plain, full = (
                 self._with(each, layout).crossed(places) for each in (by_scores, in_full)
