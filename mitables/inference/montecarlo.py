@@ -52,7 +52,7 @@ def _extrapolated(gaps: list[float], deviance: float) -> Simulated:
     tails = [_beyond(draws[groups != group], deviance) for group in range(JACKKNIFE_GROUPS)]
     error = math.sqrt((JACKKNIFE_GROUPS - 1) * np.var(tails))
     tail = _beyond(draws, deviance)
-    known_bound = math.log(3 / draws.size)  # the rule of three, which two errors need not pass
+    known_bound = math.log(2 / (draws.size + 1))  # the next rank, which two errors need not pass
     return Simulated(tail, min(error, abs(known_bound - tail) / 2))
 
 
