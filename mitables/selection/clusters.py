@@ -61,10 +61,8 @@ def _group_columns(problem: Problem, clusters: int) -> list[Array]:
     sample = at_most(problem.counter, columns, problem.n, most, problem.settings.seed)
     cells = sample.collapse(columns)  # sorted, so that row order cannot matter
     assert cells.weights is not None
-    points, shares = (
-        cells.codes.astype(np.float32),
-        (cells.weights / cells.weights.sum()).astype(np.float32),
-    )
+    points = cells.codes.astype(np.float32)
+    shares = (cells.weights / cells.weights.sum()).astype(np.float32)
     points -= (points @ shares)[:, None]
     points *= np.sqrt(shares)
     points /= np.linalg.norm(points, axis=1, keepdims=True) + np.float32(1e-30)

@@ -1,9 +1,10 @@
 """What a selection's formula and options ask for, before any value is read."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mitables.binning.binner import check_bins
+from mitables.data.intervals import BinRule, BinRules
 from mitables.data.query import Query
 from mitables.data.source import NA_RULES, Freq
 from mitables.data.survey import Survey
@@ -25,18 +26,18 @@ class Plan(NamedTuple):
 
     query: Query
     named: frozenset[int]  # in the formula or in `bins`, and so no serial numbers
-    bins: Any
-    default_bins: Any
+    bins: BinRules
+    default_bins: BinRule | None
     na: str
 
     @classmethod
     def of(
         cls,
         formula: str,
-        data: Any,
+        data: object,
         freq: Freq,
-        bins: Any,
-        default_bins: Any,
+        bins: BinRules,
+        default_bins: BinRule | None,
         na: str,
         survey: Survey | None = None,
     ) -> "Plan":

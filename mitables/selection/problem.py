@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
+from mitables.data.intervals import BinRule
 from mitables.data.scale import Scale
 from mitables.data.source import Origin
 from mitables.data.survey import Sampling
@@ -87,7 +88,7 @@ class Method(Protocol):
     def name(self) -> str: ...
 
     @property
-    def default_bins(self) -> Any: ...
+    def default_bins(self) -> BinRule: ...
 
     @property
     def reads_numbers(self) -> bool:

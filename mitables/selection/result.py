@@ -30,7 +30,26 @@ if TYPE_CHECKING:  # a selection alone does not wait for the models to load
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Result):
-    """The features that a method chose, and how it came to them."""
+    """The features that a method chose, and how it came to them.
+
+    Attributes
+    ----------
+    formula : str
+    method : str
+        The method's name.
+    na : str
+        What was done with missing predictors.
+    seed : int
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> selection = mt.mi_select("Survived ~ . | Age", mt.datasets.load("titanic"))
+    >>> selection.selected, selection.held
+    (['Sex', 'Class'], ['Age'])
+    >>> selection.stop_reason
+    'No candidates are left.'
+    """
 
     formula: str
     method: str
@@ -86,10 +105,12 @@ class Selection(Result):
 
     @property
     def response(self) -> Hashable:
+        """The response's name."""
         return self._names[RESPONSE]
 
     @property
     def n(self) -> float:
+        """The number of cases."""
         cells = self._kept.cells
         return cells.origin.count(cells.n)
 
@@ -100,11 +121,16 @@ class Selection(Result):
 
     @property
     def held(self) -> list[Hashable]:
+        """The covariates that were held in, after the formula's `|`."""
         return [self._names[column] for column in self._held]
 
     @property
     def steps(self) -> pd.DataFrame:
-        """A row for each step, with the figures as they stood then."""
+        """A row for each step, with the figures as they stood then.
+
+        Under `stepwise`, a member that gives its place to a better column has a `drop` whose
+        `test` names that column.
+        """
         return self._steps.copy()
 
     @cached_property
@@ -113,7 +139,11 @@ class Selection(Result):
 
     @property
     def missed(self) -> pd.DataFrame:
-        """The strongest candidates that `stepwise` did not select, each with its best test."""
+        """The strongest candidates that `stepwise` did not select, each with its best test.
+
+        `needed_pvalue` is what that test had to pass. Where it did, `stop_reason` says why the
+        column is out. Other methods leave this empty.
+        """
         missed = self._outcome.missed
         return pd.DataFrame(columns=["term", "pvalue"]) if missed is None else missed.copy()
 
@@ -133,6 +163,7 @@ class Selection(Result):
 
     @property
     def stop_reason(self) -> str:
+        """Why no more features were selected, as a sentence."""
         return self._outcome.stop_reason
 
     @property
@@ -146,6 +177,24 @@ class Selection(Result):
 
         Where their joint strata are too sparse, the terms are from the nested models of `fit()`.
         A selection from a survey has no identity.
+
+        Parameters
+        ----------
+        order : {"rearranged", "given"}
+            As in `mi_identity`. `"given"` keeps the order of entry.
+        alpha : float
+            The level that each Int and its Par share.
+
+        Returns
+        -------
+        Identity
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> identity = mt.mi_select("Survived ~ .", mt.datasets.load("titanic")).identity()
+        >>> round(identity.mi, 3)
+        0.153
         """
         from mitables.selection.model.identity import selection_identity
 
@@ -200,7 +249,20 @@ class Selection(Result):
         )
 
     def tidy(self) -> pd.DataFrame:
-        """A row for each selected feature."""
+        """A row for each selected feature.
+
+        Returns
+        -------
+        DataFrame
+            `stepwise` gives each one's test given the others, and the `mi` that it adds to them,
+            in nats. The p-values do not allow for the selection. A filter gives its scores.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> mt.mi_select("Admit ~ .", mt.datasets.load("ucb")).tidy().columns.tolist()
+        ['term', 'deviance', 'df', 'pvalue', 'mi', 'test']
+        """
         return self._features.copy()
 
     @cached_property
@@ -209,8 +271,23 @@ class Selection(Result):
         return features if isinstance(features, pd.DataFrame) else serial_blas(features)()
 
     def summary(self) -> Summary:
+        """The features with their tests, the near misses, and why the search stopped.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> selection = mt.mi_select("Survived ~ .", mt.datasets.load("titanic"))
+        >>> "Selected 3 features: Sex, Class and Age." in str(selection.summary())
+        True
+        """
         outcome, steps = self._outcome, self._outcome.steps
         deletions = "action" in steps and (steps["action"] == "drop").any()
+        rest = "the clusters' other winners" if "cycle" in steps else "the rest"
+        missed_caption = f"The strongest of {rest}, by a score test given those selected"
         return Summary.of(
             f"Feature selection: {self.formula}",
             f"Method: {outcome.description}.\n{self._response_in_words()}"
@@ -218,9 +295,7 @@ class Selection(Result):
             self._verdict(),
             Grid.of(self._features, outcome.caption) if outcome.selected else None,
             Grid.of(self._steps, "Steps") if deletions else None,
-            Grid.of(self.missed, "The strongest of the rest, by a score test given those selected")
-            if len(self.missed)
-            else None,
+            Grid.of(self.missed, missed_caption) if len(self.missed) else None,
             "\n".join(self._remarks()),
             self._footnote(),
         )

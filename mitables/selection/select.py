@@ -1,8 +1,8 @@
 """`mi_select`: the one way in to every selection method."""
 
 from collections.abc import Callable
-from typing import Any
 
+from mitables.data.intervals import BinRules
 from mitables.data.read import load
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
@@ -20,6 +20,7 @@ from mitables.selection.problem import Method, Settings
 from mitables.selection.result import Selection
 from mitables.selection.stepwise.method import Stepwise
 from mitables.selection.stepwise.thresholds import ERRORS
+from mitables.tables.table import Data
 
 METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **FILTERS}
 
@@ -28,7 +29,7 @@ METHODS: dict[str, Callable[[], Method]] = {"stepwise": Stepwise, "mir": MIR, **
 @serial_blas
 def mi_select(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     method: str | Method = "stepwise",
     alpha: float = 0.05,
@@ -36,7 +37,7 @@ def mi_select(
     k: int | None = None,
     pairs: bool = False,
     clusters: int | None = None,
-    bins: Any = None,
+    bins: BinRules = None,
     na: str = "level",
     freq: Freq = None,
     survey: Survey | None = None,
@@ -62,7 +63,7 @@ def mi_select(
         The chance of any false feature, or their expected share of those selected. The second
         finds more, and suits prediction.
     k : int, optional
-        The most features to select.
+        The most features to select. Those that are held in do not count.
     pairs : bool
         Let two columns enter together, as an XOR needs.
     clusters : int, optional
@@ -70,7 +71,7 @@ def mi_select(
     bins : str, int, list or dict, optional
         How to cut numbers: `"auto"`, `"quantile"`, `"chaid"`, `"mdlp"`, a number of quantile bins,
         cut points, or a dict of these by column. `stepwise` tests the numbers themselves, and
-        uses bins for the selection's `table` and model.
+        uses bins for the selection's `table` and for `fit(binned=True)`.
     na : {"level", "drop", "raise"}
         What to do with a missing predictor. Rows without a response are dropped.
     freq : str or False, optional
@@ -85,6 +86,7 @@ def mi_select(
     Returns
     -------
     Selection
+        The `selected` columns, the steps that led to them, and their model by `fit()`.
 
     Examples
     --------
@@ -115,13 +117,15 @@ def mi_select(
     return Selection._of(formula, chosen, na, freq, prepared, outcome, progress)
 
 
-def resolve_method(method: Any, error: str = "fwer", pairs: bool = False) -> Method:
+def resolve_method(
+    method: str | Method | type[Method], error: str = "fwer", pairs: bool = False
+) -> Method:
     check_choice("error", error, ERRORS)
-    if hasattr(method, "select"):
-        chosen: Method = method() if isinstance(method, type) else method
-    else:
+    if isinstance(method, str) or not hasattr(method, "select"):
         check_choice("method", method, list(METHODS))
-        chosen = METHODS[method]()
+        chosen = METHODS[str(method)]()
+    else:
+        chosen = method() if isinstance(method, type) else method
     if not pairs and error == "fwer":
         return chosen
     if not isinstance(chosen, Stepwise):

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.linalg import hadamard
+from scipy.special import expit
 
 import mitables as mt
 from mitables.selection.stepwise.splits import nested_splits
@@ -148,3 +150,40 @@ def test_the_runners_up_are_listed_when_k_stops_the_search(rng):
     data, truth = designs.SIX_EFFECTS(rng)
     selection = mt.mi_select("y ~ .", data, k=2)
     assert {*selection.selected, *selection.missed.term[:4]} == truth
+    assert f"A test passed for {selection.missed.term[0]}," in selection.stop_reason
+
+
+def test_a_limit_that_is_not_reached_changes_nothing():
+    """Five strong features, and twenty so weak that only more than twelve together would pass."""
+    signs = np.tile(hadamard(32)[:, 1:], (2, 1))
+    y = np.repeat([1, -1], 32)
+    effects = np.repeat([9, 3, 0], [5, 20, 6])
+    counts = pd.DataFrame(signs).add_prefix("x").assign(y=y, n=270 + y * (signs @ effects))
+    free, limited = (
+        mt.mi_select("y ~ .", counts, freq="n", error="fdr", alpha=0.2, k=k) for k in (None, 100)
+    )
+    assert limited.selected == free.selected
+
+
+def test_a_swap_says_so_and_loses_no_information(rng):
+    swaps = 0
+    for _ in range(25):
+        data, _ = designs.many_numbers(rng, 300, 12, 3, effect=2, r=0.97)
+        steps = mt.mi_select("y ~ .", data).steps
+        for step in steps[steps.test.str.contains("replaced by")].itertuples():
+            successor = steps.loc[step.Index + 1]
+            assert (step.action, successor.action) == ("drop", "add")
+            assert step.test.endswith(f"replaced by {successor.term}")
+            if step.test.startswith("line,") and successor.test.startswith("line"):
+                swaps += 1
+                assert successor.mi > step.mi
+    assert swaps
+
+
+@pytest.mark.parametrize("shape", ["step", "interaction"])
+def test_an_exact_copy_is_an_alternative_whatever_the_shape(rng, shape):
+    data = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    log_odds = 3 * (data.b > 2.2) - 1 if shape == "step" else data.a * (1 + 1.5 * data.b)
+    data = data.assign(copy=data.b, y=rng.random(3000) < expit(log_odds))
+    alternatives = mt.mi_select("y ~ .", data).alternatives
+    assert alternatives.get("b") == ["copy"] or alternatives.get("copy") == ["b"]

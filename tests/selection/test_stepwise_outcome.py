@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import mitables as mt
+from mitables.selection import clusters
 from mitables.selection.stepwise import search
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.shapes import Offer, Shape
@@ -55,6 +56,19 @@ def test_losers_within_clusters_are_not_forgotten(rng, numbers):
     data = numbers.assign(y=draw(rng, numbers.a))
     selection = mt.mi_select("y ~ .", data, clusters=2, alpha=0.001)
     assert selection.stop_reason == "Nothing else won in its cluster."
+
+
+def test_columns_are_clustered_on_a_sample_of_weighted_rows(rng, numbers, monkeypatch):
+    monkeypatch.setattr(clusters, "MOST_VALUES", 2000)
+    data = numbers.assign(y=draw(rng, numbers.a), w=rng.uniform(1, 3, 2000))
+    survey = mt.Survey(weights="w")
+    assert mt.mi_select("y ~ .", data, clusters=2, alpha=0.001, survey=survey).selected == ["a"]
+
+
+def test_the_runners_up_of_two_cycles_are_called_winners_of_clusters(rng, numbers):
+    data = numbers.assign(y=draw(rng, 2 * numbers.a + numbers.b))
+    summary = mt.mi_select("y ~ .", data, clusters=4, k=1).summary()
+    assert "The strongest of the clusters' other winners" in str(summary)
 
 
 def test_a_column_without_room_is_not_called_insignificant(rng, numbers, monkeypatch):

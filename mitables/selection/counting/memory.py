@@ -23,9 +23,9 @@ BATCH_ROWS = 1 << 14  # so that a design on them stays near the cache
 PARTS = 8  # fixed, so that sums are the same on any number of threads
 ROWS_PER_CELL = 2  # from which a table of cells repays the pass that counts it
 FEW_ROWS = 4096  # cost less to pass over than to count
-_ONES = np.ones(BATCH_ROWS)
 MOST_PLANES = 8  # a bit for each keeps a column's planes no larger than its codes
 MOST_PLANE_PASSES = 128  # past this many (plane, group) pairs, a histogram is quicker
+_ONES = np.ones(BATCH_ROWS)
 
 # From counts [candidate, level, class, stratum] and those candidates, to a row for each.
 Score: TypeAlias = Callable[[Array, Array], Array]
@@ -132,8 +132,9 @@ class MemoryCounter:
         if share >= 1:
             return MemoryCounter.of_cells(columns, self.sizes, self.codes[slots], weights)
         rng, rows = np.random.default_rng(seed), self.codes.shape[1]
-        if weights is None:
+        if weights is None or weights.dtype.kind == "f":  # a row is then no count of cases
             kept = np.sort(rng.choice(rows, rng.binomial(rows, share), False, shuffle=False))
+            weights = None if weights is None else weights[kept]
         else:
             weights = rng.binomial(weights, share)
             kept = np.flatnonzero(weights)
@@ -276,12 +277,17 @@ def _pack(codes: Array, starts: Array) -> Array:
 def at_most(
     counter: Counter, columns: Sequence[int], n: float, most: float, seed: int
 ) -> MemoryCounter:
-    """These columns in about `most` rows: all `n` cases if they fit, or else a sample of them."""
-    is_small = n <= most or counter.total(_rows, 0)[0] <= most
-    return counter.sample(columns, 1.0 if is_small else most / n, seed)
+    """These columns in about `most` rows: all `n` cases if they fit, or else a sample of them.
+
+    An `n` that is a float is a sum of weights, whose rows are sampled whole.
+    """
+    share = 1.0
+    if n > most and (rows := float(counter.total(_row_count, 0)[0])) > most:
+        share = most / (n if isinstance(n, int) else rows)
+    return counter.sample(columns, share, seed)
 
 
-def _rows(batch: Batch) -> Sums:
+def _row_count(batch: Batch) -> Sums:
     return [np.array(batch.size)]
 
 

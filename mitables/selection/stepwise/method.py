@@ -8,8 +8,10 @@ from mitables.errors import DataError
 from mitables.selection.counting.memory import in_one_batch
 from mitables.selection.pairs.scan import log_pair_count
 from mitables.selection.problem import RESPONSE, Outcome, Problem
+from mitables.selection.stepwise.entry import grow
 from mitables.selection.stepwise.outcome import outcome_of
 from mitables.selection.stepwise.pairs import admit_a_pair, nominate
+from mitables.selection.stepwise.revision import prune, recall, swap
 from mitables.selection.stepwise.search import Search
 from mitables.selection.stepwise.thresholds import Thresholds
 from mitables.summary import counted
@@ -39,15 +41,28 @@ class Stepwise:
         whole = Thresholds(self.error, problem.settings.alpha, problem.comparisons)
         levels = whole._replace(alpha=whole.alpha / 2) if self.pairs else whole
         search = Search(problem if problem.matched is None else _matched(problem), levels)
-        search.run()
+        _run(search)
         description = f"stepwise, among {counted(problem.comparisons, 'candidate')}"
         if self.pairs:
             description += " and their pairs"
             nominated = nominate(problem)
             log_level = math.log(levels.alpha) - log_pair_count(problem)
             while search.room > 1 and admit_a_pair(search, nominated, log_level):
-                search.run()
+                _run(search)
         return replace(outcome_of(search, f"{description}; {whole}"), guarantee=str(whole))
+
+
+def _run(search: Search) -> None:
+    """Until a thorough pass admits nothing, and every member stands and beats its rivals."""
+    has_changed = bool(search.columns.shapes)
+    while has_changed:
+        has_changed = (
+            grow(search, thorough=False)
+            or grow(search, thorough=True)
+            or prune(search)
+            or swap(search)
+            or recall(search)
+        )
 
 
 def _matched(problem: Problem) -> Problem:

@@ -118,8 +118,13 @@ class Model:
 
     def detached(self) -> Callable[[Counter], "Model"]:
         """A way to make the same model on another counter of the same rows."""
-        parts = ("logits", "is_ordered", "log_likelihood", "survey")
-        return partial(Model, **{name: getattr(self, name) for name in parts})
+        return partial(
+            Model,
+            logits=self.logits,
+            is_ordered=self.is_ordered,
+            log_likelihood=self.log_likelihood,
+            survey=self.survey,
+        )
 
     def information(self) -> Array:
         """[split, regressor, regressor]."""

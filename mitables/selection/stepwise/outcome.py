@@ -27,16 +27,13 @@ def outcome_of(search: Search, description: str) -> Outcome:
     names = [problem.names[column] for column in selected]
     tests = partial(_member_tests, model.detached(), offers, names, problem.n)
     matched = [] if problem.matched is None else [problem.matched]
-    steps = _frame(search, [step.evidence for step in search.steps])
-    steps.insert(0, "step", np.arange(1, len(steps) + 1))
-    steps.insert(1, "action", [step.action for step in search.steps])
     visited = dict.fromkeys([*search.members, *(s.evidence.offer.column for s in search.steps)])
     test = "score" if _needs_score_tests(model) else "likelihood-ratio"
     if model.survey:
         test = f"design-based {test}"
     return Outcome(
         selected,
-        steps,
+        _steps(search),
         problem.counter.deferred([RESPONSE, *matched, *search.members], tests),
         _stop_reason(search),
         description,
@@ -49,14 +46,25 @@ def outcome_of(search: Search, description: str) -> Outcome:
     )
 
 
+def _steps(search: Search) -> pd.DataFrame:
+    frame = _frame(search, [step.evidence for step in search.steps])
+    frame.insert(0, "step", np.arange(1, len(frame) + 1))
+    frame.insert(1, "action", [step.action for step in search.steps])
+    for row, step in enumerate(search.steps):
+        if step.successor is not None:  # or a drop with so small a p-value would look like a fault
+            name = in_words([search.problem.names[step.successor]])
+            frame.loc[row, "test"] += f", replaced by {name}"
+    return frame
+
+
 def _gains(steps: Sequence[Step], n: float, counter: Counter) -> Array:
     """The information that each step added or gave up. The search fits a whole pass at once."""
     changes = np.zeros(len(steps))
-    for i, (action, evidence, before) in enumerate(steps):
-        if before:
-            model = before(counter)
-        offer = evidence.offer
-        changed = model.adding(offer.terms) if action == "add" else model.without(offer.column)
+    for i, step in enumerate(steps):
+        if step.before:
+            model = step.before(counter)
+        offer = step.evidence.offer
+        changed = model.adding(offer.terms) if step.action == "add" else model.without(offer.column)
         changes[i] = abs(changed.log_likelihood - model.log_likelihood)
         model = changed
     return changes / n
@@ -99,13 +107,18 @@ def _needs_score_tests(model: Model) -> bool:
     return model.survey is not None or model.is_ordered
 
 
+def _outsiders(search: Search) -> list[Evidence]:
+    """The best test of each candidate that is not in and was tested, the strongest first."""
+    outside = (each for column, each in search.missed.items() if column not in search.members)
+    return sorted(outside, key=lambda each: each.rank)
+
+
 def _missed(search: Search) -> pd.DataFrame:
     """The strongest candidates that are not in, and the p-value that each one's test needed."""
-    outside = (each for column, each in search.missed.items() if column not in search.members)
-    best = sorted(outside, key=lambda each: each.rank)[:MOST_MISSED]
+    best = _outsiders(search)[:MOST_MISSED]
     if search.members and _is_beyond_testing(search):  # every statistic is nil, so none is best
         best = []
-    level = search.thresholds.log_level(len(search.selected) + 1)
+    level = search.log_level()
     frame = _frame(search, best)
     frame.insert(4, "needed_pvalue", np.exp([level - each.offer.log_cost for each in best]))
     return frame
@@ -143,12 +156,19 @@ def _member_tests(
 
 def _is_beyond_testing(search: Search) -> bool:
     """Whether so little is left to explain that no test could reach its level."""
-    return search.model.log_likelihood > search.thresholds.log_level(len(search.selected) + 1)
+    return search.model.log_likelihood > search.log_level()
 
 
 def _stop_reason(search: Search) -> str:
+    level = search.log_level()
+    passing = [
+        search.problem.names[each.offer.column]
+        for each in _outsiders(search)
+        if each.log_paid < level
+    ]
     if not search.room:
-        return f"Reached the limit of k = {len(search.selected)}."
+        limit = f"Reached the limit of k = {len(search.selected)}."
+        return f"{limit} A test passed for {in_words(passing, 6)} too." if passing else limit
     if len(search.selected) == search.problem.comparisons:
         return "No candidates are left."
     if len(search.selected) == search.problem.candidates.size:
@@ -160,15 +180,10 @@ def _stop_reason(search: Search) -> str:
         elif search.problem.matched is not None:
             cause = "The response varies within too few strata"
         return f"{cause}, so the data cannot tell whether more features matter."
-    level = search.thresholds.log_level(len(search.selected) + 1)
-    passing = [
-        search.problem.names[column]
-        for column, evidence in search.missed.items()
-        if column not in search.members and evidence.log_paid < level
-    ]
     if passing:
         return (
             f"Nothing more can enter. A test passed for {in_words(passing, 6)}, but a column stays "
-            "out if it has been dropped twice, or if the model has no room for its coefficients."
+            "out if it has been dropped twice and the features cannot all stand with it, or if the "
+            "model has no room for its coefficients."
         )
     return "Nothing more is significant."

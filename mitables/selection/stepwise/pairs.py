@@ -33,9 +33,8 @@ def nominate(problem: Problem) -> Array:
 def admit_a_pair(search: Search, nominated: Array, log_level: float) -> bool:
     """Test each pair's levels jointly, given the members, and admit the best if it passes."""
     tested = []
-    for pair in nominated[
-        ~np.isin(nominated, [*search.members, *search.refused]).any(axis=1)
-    ].tolist():
+    is_open = ~np.isin(nominated, [*search.members, *search.refused]).any(axis=1)
+    for pair in nominated[is_open].tolist():
         first, second = (CodedTerm(c, _indicators(search.problem.scales[c])) for c in pair)
         if (first.width + 1) * (second.width + 1) > MOST_OFFERED:
             continue
@@ -48,7 +47,7 @@ def admit_a_pair(search: Search, nominated: Array, log_level: float) -> bool:
         if scores.plain()[0].log_pvalue < log_level:
             tested += scores.calibrated([0])
     best = min(tested, key=lambda evidence: evidence.rank, default=None)
-    if best is None or best.log_pvalue >= log_level:
+    if best is None or best.log_pvalue >= log_level or not search.has_coefficients_for([best]):
         return False
     first, *rest = best.offer.terms
     halves = (

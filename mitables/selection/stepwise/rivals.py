@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mitables.kernels.jit import Array
+from mitables.selection.problem import MOST_RIVALS
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.screen import Screen
 from mitables.selection.stepwise.shapes import Offer, Shape
 
-MOST_RIVALS = 20
 LIKENESS = 0.5  # of a member's effect, that a rival's levels must account for
+COPY = 0.999  # a likeness that is complete but for single-precision sums
+TIE = 1e-6  # of a log p-value, which rounding alone may part from an exact copy's
 AS_STRONG = 2 / 3  # of the member's −log p, that a rival must reach in its place and take from it
 
 
@@ -41,6 +42,9 @@ class Contest:
             for shape in (Shape.LINE, Shape.CURVE)
             if np.isfinite(columns.log_costs[j, shape])
         ]
+        size = model.counter.sizes[member.column]
+        copies = [int(columns.columns[j]) for j in alike if likeness[j] > COPY]
+        offers += [member.moved_to(copy) for copy in copies if model.counter.sizes[copy] == size]
         without = model.without(member.column)
         scores = Scores(without, [member, *offers])
         return cls(without, scores, scores.calibrated(range(len(scores.offers))))
@@ -51,16 +55,16 @@ class Contest:
         own = (test for test in self.tests if test.offer.column == self._column)
         return min(own, key=lambda test: test.rank)
 
-    @property
-    def challenger(self) -> tuple[Evidence, Array]:
-        """The best rival's test, and its estimates."""
-        place = self._rival_places[0]
-        return self.tests[place], self.scores.estimates(place)
+    def challenger(self, barred: Collection[int]) -> int | None:
+        """The place of the best rival that is not barred, if it wins."""
+        places = [p for p in self._rival_places if self.tests[p].offer.column not in barred]
+        return places[0] if places and self.is_won_by(self.tests[places[0]]) else None
 
     def is_won_by(self, rival: Evidence) -> bool:
         """Whether it does better than the member, both before and after paying for its shape."""
         holder = self.holder
-        return rival.rank < holder.rank and rival.log_pvalue < holder.log_pvalue
+        is_stronger = rival.log_pvalue < holder.log_pvalue * (1 + TIE)
+        return is_stronger and rival.rank < holder.rank
 
     def alternatives(self, log_level: float) -> list[int]:
         """The rivals that would enter in the member's place, and leave it little to add."""

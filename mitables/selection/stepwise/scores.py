@@ -116,9 +116,7 @@ class Scores:
     def plain(self) -> list[Evidence]:
         """By χ² alone, which is too liberal where events or levels are rare."""
         found = [self.directions(place) for place in range(len(self.offers))]
-        statistics, dfs = [each.statistic for each in found], [each.df for each in found]
-        logs = chi2_log_tail(np.array(statistics), np.array(dfs)).tolist()
-        return list(map(Evidence, self.offers, statistics, dfs, logs))
+        return _tests(self.offers, [each.statistic for each in found], found)
 
     def calibrated(self, places: Sequence[int]) -> list[Evidence]:
         """Each direction's score is made normal by its skew, where that weakens the evidence."""
@@ -126,14 +124,14 @@ class Scores:
         ends = list(accumulate(each.vectors.shape[2] for each in found))
         runs = list(map(slice, [0, *ends], ends))
         vectors = np.zeros((len(model.logits), ends[-1], self._scores.shape[1]))
-        for place, directions, span in zip(places, found, runs, strict=True):
-            vectors[:, span, self._spans[place]] = directions.vectors.transpose(0, 2, 1)
+        for place, directions, run in zip(places, found, runs, strict=True):
+            vectors[:, run, self._spans[place]] = directions.vectors.transpose(0, 2, 1)
         contrasts = np.concatenate([-vectors @ self._projections, vectors], axis=2)
         work = partial(_cumulants, model.logits, contrasts)
         cumulants = self._rows.total(work, contrasts[0].size / 8)
         statistics = []
-        for place, directions, span in zip(places, found, runs, strict=True):
-            thirds, fourths = (each[:, span] for each in cumulants)
+        for place, directions, run in zip(places, found, runs, strict=True):
+            thirds, fourths = (each[:, run] for each in cumulants)
             if self.offers[place].pooled:
                 thirds, fourths = model.shares**3 @ thirds, model.shares**4 @ fourths
             figures = (
@@ -150,14 +148,12 @@ class Scores:
             (totals,) = model.counter.total(
                 partial(cluster_totals, model, self._further, contrasts), 0
             )
-            for i, (place, directions, span) in enumerate(zip(places, found, runs, strict=True)):
-                own = totals[:, :, span]
+            for i, (place, directions, run) in enumerate(zip(places, found, runs, strict=True)):
+                own = totals[:, :, run]
                 own = model.shares @ own if self.offers[place].pooled else own
                 tested = own.reshape(len(own), -1)[:, np.isfinite(directions.variances).ravel()]
                 statistics[i] *= design_share(tested, statistics[i])
-        dfs = [each.df for each in found]
-        logs = chi2_log_tail(np.array(statistics), np.array(dfs)).tolist()
-        return list(map(Evidence, [self.offers[p] for p in places], statistics, dfs, logs))
+        return _tests([self.offers[place] for place in places], statistics, found)
 
     def estimates(self, place: int) -> Array:
         """An offer's coefficients after one step, [split, regressor]."""
@@ -172,6 +168,14 @@ class Scores:
         after._scores = self._scores - (slopes @ self._scores[:, span, None])[..., 0]
         after._covariance = self._covariance - slopes @ self._covariance[:, span]
         return after
+
+
+def _tests(
+    offers: Sequence[Offer], statistics: Sequence[float], directions: Sequence[Directions]
+) -> list[Evidence]:
+    dfs = [each.df for each in directions]
+    logs = chi2_log_tail(np.array(statistics), np.array(dfs)).tolist()
+    return list(map(Evidence, offers, statistics, dfs, logs))
 
 
 def _inflation(information: Array, variances: float, squares: float) -> float:

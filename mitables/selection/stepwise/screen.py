@@ -87,9 +87,7 @@ class Screen:
 
     def hopeful(self, members: Collection[int]) -> Screened:
         """The members, and the columns that are worth screening again before the last pass."""
-        least = (self._tests["log_pvalue"] + np.log(np.maximum(self._tests["choices"], 1))).min(
-            (0, 2)
-        )
+        least = (self._tests["log_pvalue"] + self._log_choices).min(axis=(0, 2))
         is_kept = (least < HOPEFUL) | np.isin(self.columns.columns, list(members))
         return self.columns.subset(np.flatnonzero(is_kept))
 
@@ -121,6 +119,11 @@ class Screen:
             shapes.scale.numeric and shapes.scale.size <= MOST_NUMERIC_LEVELS + 1
         )
         return self.offer(0, j, shapes.simplest if is_number else Shape.CURVE, most_levels=None)
+
+    def best_offer(self, column: int) -> Offer:
+        j = self.columns.place[column]
+        view, shape = divmod(int(self.log_pvalues[:, j].round(4).argmin()), len(Shape))
+        return self.offer(view, j, shape)
 
     def offer(self, view: int, j: int, shape: int, most_levels: int | None = MOST_LEVELS) -> Offer:
         column, shapes = int(self.columns.columns[j]), self.columns.shapes[j]
@@ -188,9 +191,13 @@ class Screen:
                 *by_split, nothing, lines, starts, is_grid, is_member, self._tests[1, block]
             )
 
+    @property
+    def _log_choices(self) -> Array:
+        return np.log(np.maximum(self._tests["choices"], 1))
+
     def _costs(self) -> Array:
         """A test pays for its share of α, and for the cuts or partners that it chose among."""
-        costs = self.columns.log_costs + np.log(np.maximum(self._tests["choices"], 1))
+        costs = self.columns.log_costs + self._log_choices
         untried = self._tests["choices"] == 0
         costs[:, :, Shape.STEP :][untried[:, :, Shape.STEP :]] = math.inf
         if self._model.is_ordered:
@@ -245,8 +252,7 @@ def _sums(
         shares = np.array([logit.split.share for logit in logits])
         residuals, weights = (shares @ residuals)[None], (shares**2 @ weights)[None]
     values = values_of([logits[0].terms[0], *effects], batch)
-    products = np.array([residuals, weights], np.float32)[:, :, None] * values[1:].astype(
-        np.float32
-    )
+    by_view = np.array([residuals, weights], np.float32)
+    products = by_view[:, :, None] * values[1:].astype(np.float32)
     lanes = np.vstack([each.reshape(-1, batch.size) for each in (own, products)], dtype=np.float32)
     return batch.level_sums(columns, starts, lanes), np.array([gram(values, w) for w in weights])

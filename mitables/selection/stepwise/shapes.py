@@ -45,6 +45,11 @@ class Offer(NamedTuple):
     log_cost: float
     pooled: bool  # whether it is tested as one shift along an ordered response
 
+    def moved_to(self, copy: int) -> "Offer":
+        """The same terms, on a column that has the same levels."""
+        terms = tuple(term.reading(copy, self.column) for term in self.terms)
+        return self._replace(column=copy, terms=terms)
+
 
 @dataclass(frozen=True, eq=False)
 class Shapes:

@@ -48,15 +48,17 @@ class CodedTerm:
         """If it is the indicators of many levels: each level's regressor, or -1."""
         if self.partner or self.width < FEWEST_INDICATORS:
             return None
-        are_indicators = np.isin(self.basis, (0, 1)).all() and self.basis.sum(axis=0).max() <= 1
-        return (
-            np.where(self.basis.any(axis=0), self.basis.argmax(axis=0), -1)
-            if are_indicators
-            else None
-        )
+        if not np.isin(self.basis, (0, 1)).all() or self.basis.sum(axis=0).max() > 1:
+            return None
+        return np.where(self.basis.any(axis=0), self.basis.argmax(axis=0), -1)
 
     def involves(self, column: int) -> bool:
         return column in self.columns
+
+    def reading(self, new: int, old: int) -> "CodedTerm":
+        """With one column in another's place."""
+        partner = self.partner.reading(new, old) if self.partner else None
+        return CodedTerm(new if self.column == old else self.column, self.basis, partner)
 
     def fill(self, batch: Batch, out: Array) -> None:
         look_up(self.basis, batch.column(self.column), out)

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, TypeAlias
+from operator import add
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from mitables.selection.counting.memory import (
 from mitables.selection.counting.partitions.tasks import map_reduce
 from mitables.tables.cells import count_cells, number_cells
 
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
 PASS_CELLS = 1 << 22  # counted in one pass, and so the size of what a task sends
 REMEMBERED_CELLS = 1 << 25
 AT_HAND_CELLS = 1 << 18  # a table of no more is cheaper to fetch than to visit on the workers
@@ -34,7 +38,7 @@ Partition: TypeAlias = tuple[Array, Array | None]  # codes [column, row], and we
 class PartitionedCounter:
     """It remembers the latest counts, which hold the next step's strata: so one pass a step."""
 
-    def __init__(self, partitions: Sequence[Any], sizes: Array) -> None:
+    def __init__(self, partitions: Sequence["Delayed"], sizes: Array) -> None:
         self.partitions, self.sizes = partitions, sizes
         self._tables: deque[MemoryCounter] = deque(maxlen=8)
         self.latest: PartitionedStrata | None = None
@@ -132,7 +136,7 @@ class PartitionedStrata:
         if wanted := [column for column in columns if column not in counts]:
             counter = self._counter
             request = self._response, self._given, self._every_cell, counter.sizes, wanted
-            flat = map_reduce(counter.partitions, partial(_count_columns, *request), np.add)
+            flat = map_reduce(counter.partitions, partial(_count_columns, *request), add)
             ends = np.cumsum(counter.sizes[wanted])[:-1]
             found = dict(zip(wanted, np.split(flat.astype(self._totals.dtype), ends), strict=True))
             if sum(each.size for each in self._counts.values()) < REMEMBERED_CELLS:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from mitables.selection.prepare import IDENTIFIER, ROW_NAMES, UNCUT, Prepared, k
 from mitables.selection.problem import RESPONSE, Problem, Settings
 from mitables.tables.cells import Cells
 
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
 MOST_ROWS = 1_000_000  # of unbinned numbers that are brought back, for the selection's model
 
 
@@ -38,7 +41,7 @@ def prepare_partitions(plan: Plan, settings: Settings, reads_numbers: bool = Fal
     reader = Reader.of(plan)
     frames = query.source.frame.dask[query.source.labels(reader.inputs)].to_delayed()
     tallies = map_reduce(frames, reader.tally, add)
-    if tallies is None or not tallies.columns:
+    if not tallies.columns:
         raise DataError("The data have no rows, or none without missing values.")
 
     settings.progress.start("Binning", len(names))
@@ -97,7 +100,7 @@ def prepare_partitions(plan: Plan, settings: Settings, reads_numbers: bool = Fal
     return Prepared(problem, binned, set_aside, keep)
 
 
-def _counter(frames: Sequence[Any], coder: Coder, width: int) -> PartitionedCounter:
+def _counter(frames: Sequence["Delayed"], coder: Coder, width: int) -> PartitionedCounter:
     import dask
 
     sizes = np.ones(width, np.int64)
@@ -107,7 +110,7 @@ def _counter(frames: Sequence[Any], coder: Coder, width: int) -> PartitionedCoun
     return PartitionedCounter(partitions, sizes)
 
 
-def _sampled(frames: Sequence[Any], coder: Coder, share: float, seed: int) -> list[Array]:
+def _sampled(frames: Sequence["Delayed"], coder: Coder, share: float, seed: int) -> list[Array]:
     import dask
 
     draw = dask.delayed(partial(coder.rows, share))

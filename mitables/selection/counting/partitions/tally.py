@@ -1,12 +1,13 @@
 """Each column's values against the response, summed over partitions in bounded space."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.encode import Encoded
+from mitables.data.frames import Values
 from mitables.data.scale import Scale
 from mitables.data.source import Origin
 from mitables.data.times import Clock
@@ -18,6 +19,18 @@ MOST_LABELS = 1 << 16
 ALL_BITS = 52
 
 
+class Unrepeated(NamedTuple):
+    """Whole numbers that no partition repeats."""
+
+    least: float
+    greatest: float
+    squares: float  # of each partition's rows, summed
+
+    def plus(self, other: "Unrepeated") -> "Unrepeated":
+        least, greatest = min(self.least, other.least), max(self.greatest, other.greatest)
+        return Unrepeated(least, greatest, self.squares + other.squares)
+
+
 @dataclass(frozen=True, eq=False)
 class Tally:
     """The counts [value, class] of one column. Missing values are NaN or None."""
@@ -27,34 +40,33 @@ class Tally:
     dtype: pd.CategoricalDtype | None = None
     bits: int = ALL_BITS  # how finely the numbers are still kept
     overflowed: bool = False  # too many labels, so that none are kept
-    # For whole numbers that no partition repeats: the least, the greatest, and Σ rows².
-    serial: tuple[float, float, float] | None = None
+    serial: Unrepeated | None = None
     clock: Clock | None = None  # if the values are the days of dates or durations
 
     @classmethod
     def of(
         cls, encoded: Encoded, j: int, declared: bool, weights: Array | None, may_round: bool
     ) -> "Tally":
-        scale, width, serial = encoded.scales[j], encoded.scales[0].size, None
+        scale, width = encoded.scales[j], encoded.scales[0].size
         if scale is None:
             values, codes = np.unique(encoded.continuous[j], return_inverse=True)
         else:
             values, codes = _values_of(scale), encoded.column(j)
         keys = codes.astype(np.int64) * width + encoded.column(0)
         counts = sum_by(keys, weights, values.size * width).reshape(-1, width)
+        serial = None
         if (
             values.dtype.kind == "f"
             and j not in encoded.clocks
             and (values == np.rint(values)).all()
             and counts.sum() == values.size
         ):
-            serial = values[0], values[-1], float(values.size) ** 2
+            serial = Unrepeated(values[0], values[-1], float(values.size) ** 2)
         dtype = None
         if declared:
             dtype = pd.CategoricalDtype(scale.known_levels, ordered=scale.ordered)
-        return cls(values, counts, dtype, serial=serial, clock=encoded.clocks.get(j)).compact(
-            may_round
-        )
+        tally = cls(values, counts, dtype, serial=serial, clock=encoded.clocks.get(j))
+        return tally.compact(may_round)
 
     def with_classes(self, places: Array, width: int) -> "Tally":
         counts = np.zeros((len(self.counts), width), self.counts.dtype)
@@ -62,10 +74,8 @@ class Tally:
         return replace(self, counts=counts)
 
     def plus(self, other: "Tally", may_round: bool) -> "Tally":
-        serial, dtype = None, self.dtype or other.dtype
-        if self.serial and other.serial:
-            (a, b, c), (d, e, f) = self.serial, other.serial
-            serial = min(a, d), max(b, e), c + f
+        serial = self.serial.plus(other.serial) if self.serial and other.serial else None
+        dtype = self.dtype or other.dtype
         if self.dtype and other.dtype and not self.dtype.categories.equals(other.dtype.categories):
             categories = self.dtype.categories.union(other.dtype.categories, sort=None)
             if self.dtype.ordered:
@@ -73,7 +83,8 @@ class Tally:
             dtype = pd.CategoricalDtype(categories, self.dtype.ordered)
         values = np.concatenate([self.values, other.values])
         counts = np.concatenate([self.counts, other.counts])
-        bits, overflowed = min(self.bits, other.bits), self.overflowed or other.overflowed
+        bits = min(self.bits, other.bits)
+        overflowed = self.overflowed or other.overflowed
         clock = self.clock or other.clock
         return Tally(values, counts, dtype, bits, overflowed, serial, clock).compact(may_round)
 
@@ -103,7 +114,7 @@ class Tally:
         low, high, squares = self.serial
         return bool(self.counts.sum() - 1 <= high - low < max(squares / 20, self.counts.sum()))
 
-    def column(self, rows: Array) -> Any:
+    def column(self, rows: Array) -> Values:
         values = self.values[rows]
         if self.clock is not None:
             return self.clock.column(values.astype(float))
