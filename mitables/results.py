@@ -29,7 +29,14 @@ class Record(NamedTuple):
 
 
 class Result:
-    """The base of every result."""
+    """The base of every result, which gives it `plot()`.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> isinstance(mt.xtabs("~ Admit", mt.datasets.load("ucb")), Result)
+    True
+    """
 
     __slots__ = ()
     _record: Record | None = None

@@ -51,6 +51,13 @@ class Grid:
         Which columns are numbers, and so aligned to the right.
     rows_left_out : int
         Of the frame that it was made from.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ucb = mt.datasets.load("ucb")
+    >>> mt.xtabs("~ Admit", ucb).summary().tables[0].rows
+    (('', '1,755', '2,771'),)
     """
 
     title: str
@@ -76,9 +83,11 @@ class Grid:
 
     @property
     def footnote(self) -> str:
+        """How many rows were left out, in words, if any were."""
         return f"... and {counted(self.rows_left_out, 'more row')}" if self.rows_left_out else ""
 
     def to_text(self) -> str:
+        """As aligned text."""
         rows = [[" ".join(cell.splitlines()) for cell in row] for row in self.header + self.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
@@ -91,6 +100,8 @@ class Grid:
         return "\n".join(filter(None, [self.title, *lines, self.footnote]))
 
     def to_html(self) -> str:
+        """As an HTML table."""
+
         def section(rows: tuple[tuple[str, ...], ...], tag: str) -> str:
             return "".join(
                 "<tr>"

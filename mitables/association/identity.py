@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from mitables.association.split import split
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError, check_choice, check_probability, check_whole
@@ -20,6 +21,7 @@ from mitables.results import Result, recorded
 from mitables.simulated import bonferroni, with_errors
 from mitables.summary import Grid, Summary, counted, in_words
 from mitables.tables.cells import Cells
+from mitables.tables.table import Data
 from mitables.tables.xtabs import tabulate
 
 GRAMMAR = Grammar("mi_identity", Left.OPTIONAL_RESPONSE, given=True)
@@ -56,6 +58,14 @@ class Identity(Result):
         The number of cases.
     alpha : float
         The level that each Int and its Par share.
+    origin : Origin
+        How the cases were read.
+    after_selection : bool
+        Whether the variables were selected on these data.
+    from_logits : bool
+        Whether the terms are from nested logits, and not from the joint strata.
+    is_rearranged : bool
+        Whether the order was chosen by the p-values of the Ints.
 
     Examples
     --------
@@ -166,13 +176,13 @@ class Identity(Result):
 @recorded
 def mi_identity(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     order: str = "rearranged",
     alpha: float = 0.05,
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
 ) -> Identity:
     """Decompose I(a, b, c; y), from `"y ~ a + b + c"`, into orthogonal terms.

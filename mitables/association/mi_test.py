@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from mitables.association.stated import read_association, stated_fit
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_whole
@@ -17,12 +18,13 @@ from mitables.inference.independence import (
 )
 from mitables.results import recorded, survey_refusal
 from mitables.summary import in_words
+from mitables.tables.table import Data
 
 
 @recorded
 def mi_test(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     odds_ratio: Any = None,
     against: Any = None,
@@ -30,7 +32,7 @@ def mi_test(
     permutations: int = 9_999,
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
     survey: Survey | None = None,
 ) -> MITest:

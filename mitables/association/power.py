@@ -10,6 +10,7 @@ from scipy import special
 
 from mitables.association.mi_test import association_test
 from mitables.association.stated import project, read_association
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.weights import Weighting
 from mitables.errors import DataError, MitablesError, check_probability, check_whole
@@ -18,6 +19,7 @@ from mitables.models.loglinear.layers import Layers
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary
 from mitables.tables.cells import Cells
+from mitables.tables.table import Data
 
 AMPLE_EXPECTED = 25  # from here on in every cell, G² is noncentral χ²
 MOST_SEARCHES = 12
@@ -104,7 +106,7 @@ class _Study:
 @recorded
 def mi_power(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     n: int | None = None,
     power: float | None = None,
@@ -115,7 +117,7 @@ def mi_power(
     runs: int = 4_000,
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
 ) -> Power:
     """The power of `mi_test` with `n` cases, or the cases needed for a `power`.

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from scipy.special import ndtri
 from mitables.association import two_step_words
 from mitables.association.score import CommonScore
 from mitables.association.split import Split
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.errors import DataError, MitablesError, check_choice, check_probability, check_whole
 from mitables.inference.independence import MITest, Triple
@@ -21,7 +21,7 @@ from mitables.results import Result, recorded
 from mitables.simulated import ERROR_COLUMN, with_errors
 from mitables.summary import Grid, Summary, in_words, p_equals
 from mitables.tables import fourfold
-from mitables.tables.table import Table
+from mitables.tables.table import Data, Table
 
 
 @dataclass(frozen=True)
@@ -215,14 +215,14 @@ class TwoStepTest(Result):
 @recorded
 def two_step_test(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     alpha: float = 0.05,
     alpha_interaction: float | None = None,
     method: str = "auto",
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
 ) -> TwoStepTest:
     """Test `"y ~ x | z"` for an association that varies with `z`, and then for a common one.

@@ -61,6 +61,10 @@ class MITest(Result):
         The number of cases.
     method : str
         How the p-value was found, or "untestable".
+    note : str
+        Anything more that the summary says of the test.
+    origin : Origin
+        How the cases were read.
     rao_scott : RaoScott or None
         The F test, under a survey design.
 

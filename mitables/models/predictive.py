@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from mitables.data.source import Source
+from mitables.data.source import AnyFrame, Source
 from mitables.design.design import Rows
 from mitables.effects import Effects
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
@@ -39,6 +39,7 @@ class PredictiveFit(RegressionFit):
 
     @property
     def grouped_df(self) -> int:
+        """The df of `grouped_deviance`."""
         return self._sample.patterns.counts[:, 1:].size - self._maximum.rank
 
     @property
@@ -58,6 +59,7 @@ class PredictiveFit(RegressionFit):
 
     @property
     def accuracy(self) -> float:
+        """The share of the training cases whose class is the likeliest."""
         return float(np.trace(self.confusion.to_numpy()) / self.n)
 
     @property
@@ -78,18 +80,38 @@ class PredictiveFit(RegressionFit):
         return pd.Series(distances, self._sample.row_labels, name="cooks_distance")
 
     def glance(self) -> pd.DataFrame:
+        """The figures of the whole model, in one row."""
         names = "n deviance null_deviance aic bic grouped_deviance grouped_df grouped_pvalue"
         names += " accuracy auc loglik"
         return pd.DataFrame([{name: getattr(self, name) for name in names.split()}])
 
-    def predict(self, data: Any, level: float | None = None) -> pd.DataFrame:
+    def predict(self, data: AnyFrame, level: float | None = None) -> pd.DataFrame:
         """The probability of each class, for raw rows. Bins are replayed.
 
         A level, or a missing value, that the fit never saw gets that column's average effect over
         the training cases, with a warning. Aliased coefficients count as zero.
 
-        With a `level`, the result is an `Effects`: the event's `probability`, `std_error` and
-        limits for each row; or, with three or more classes, for each row and class.
+        Parameters
+        ----------
+        data : data frame
+            In memory, with the model's columns.
+        level : float, optional
+            Asks for limits at this level.
+
+        Returns
+        -------
+        DataFrame or Effects
+            A column for each class. With a `level`, the event's `probability`, its error and limits
+            for each row; or, with three or more classes, for each row and class.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender", ucb)
+        >>> model.predict(ucb.head(1)).round(2)
+           Admitted  Rejected
+        0      0.45      0.55
         """
         index = data.index if isinstance(data, pd.DataFrame) else None
         if index is not None and index.empty:

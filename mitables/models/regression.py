@@ -38,7 +38,13 @@ from mitables.summary import counted
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionFit(Buildable):
-    """A model of the classes of one response."""
+    """A model of the classes of one response.
+
+    Attributes
+    ----------
+    after_selection : bool
+        Whether its terms were chosen on these data, so that its p-values are optimistic.
+    """
 
     _function: ClassVar[str]
     _family: ClassVar[type[Likelihood]]
@@ -56,6 +62,7 @@ class RegressionFit(Buildable):
 
     @property
     def formula(self) -> str:
+        """The model's formula."""
         return self._call.formula
 
     @property
@@ -70,18 +77,22 @@ class RegressionFit(Buildable):
 
     @property
     def na(self) -> str:
+        """What was done with missing predictors."""
         return self._call.options.get("na", "drop")
 
     @property
     def response(self) -> Hashable:
+        """The response's name."""
         return self._sample.response.name
 
     @property
     def levels(self) -> list[Hashable]:
+        """The response's classes, the baseline first."""
         return list(self._sample.classes)
 
     @property
     def n(self) -> float:
+        """The number of cases."""
         return self._sample.n
 
     @property
@@ -91,6 +102,7 @@ class RegressionFit(Buildable):
 
     @property
     def terms(self) -> list[tuple[Hashable, ...]]:
+        """Each term but the intercept, as the names of its variables."""
         predictors = self._design.predictors
         return [tuple(predictors[p].name for p in term) for term in self._design.terms if term]
 
@@ -117,10 +129,12 @@ class RegressionFit(Buildable):
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion, from the likelihood of the cases."""
         return self._submodel().figures.aic
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion, whose n is the number of cases."""
         return self._submodel().figures.bic
 
     @property
@@ -129,10 +143,25 @@ class RegressionFit(Buildable):
         return self._by_row(self._row_fit.fitted)
 
     def residuals(self, kind: str = "deviance") -> pd.Series | pd.DataFrame:
-        """Each row's "raw", "pearson", "deviance" or "standardized" (Pearson) residual.
+        """Each row's residual.
 
-        A binary logit has a Series, as in R. Other fits have a column for each class, and no
-        standardized residuals.
+        Parameters
+        ----------
+        kind : {"deviance", "raw", "pearson", "standardized"}
+            The last is Pearson's over its standard error, and only a binary logit has it.
+
+        Returns
+        -------
+        Series or DataFrame
+            A binary logit has a Series, as in R. Other fits have a column for each class.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender", ucb)
+        >>> model.residuals("raw").round(2).tolist()[:2]
+        [-0.55, 0.45]
         """
         check_choice("kind", kind, RESIDUALS)
         if kind == "standardized":
@@ -144,20 +173,79 @@ class RegressionFit(Buildable):
 
     @recorded
     def update(self, formula: str) -> Self:
-        """Another model on the same data, as `". ~ . + log(z) - x"`, where the dot is this one."""
+        """Fit another model to the same data.
+
+        Parameters
+        ----------
+        formula : str
+            As `". ~ . + log(z) - x"`, where the dot is this model.
+
+        Returns
+        -------
+        fit
+            Of the same kind.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender", ucb)
+        >>> model.update(". ~ . + Dept").terms
+        [('Gender',), ('Dept',)]
+        """
         call, sample = revision.updated(self._call, self._sample, formula)
         return self._of(call, sample, self.after_selection)
 
     def tidy(self, level: float = 0.95, *, profile: bool = False) -> pd.DataFrame:
-        """The coefficients, with Wald intervals and tests.
+        """The coefficients, with their intervals and tests.
 
-        They are from the profile of the likelihood on request, and where Wald's would fail.
+        Parameters
+        ----------
+        level : float
+            Of the intervals.
+        profile : bool
+            Take intervals and tests from the profile of the likelihood, and not Wald's. They are so
+            anyway where Wald's would fail.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `estimate`, `std_error`, `conf_low`, `conf_high` and `pvalue`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender", ucb)
+        >>> model.tidy()["term"].tolist()
+        ['Intercept', 'Gender[T.Female]']
         """
         check_probability("level", level)
         return self._coefficients(level, profile)
 
     def odds_ratios(self, level: float = 0.95, *, profile: bool = False) -> pd.DataFrame:
-        """The coefficients as odds ratios, but for the intercept and the columns of curves."""
+        """The coefficients as odds ratios, but for the intercept and the columns of curves.
+
+        Parameters
+        ----------
+        level : float
+            Of the intervals.
+        profile : bool
+            Take intervals and tests from the profile of the likelihood, and not Wald's.
+
+        Returns
+        -------
+        DataFrame
+            A row for each coefficient, with its `odds_ratio` and limits.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender", ucb)
+        >>> model.odds_ratios()["odds_ratio"].round(2).tolist()
+        [1.84]
+        """
         return odds_ratios(self.tidy(level, profile=profile), self._design).reset_index(drop=True)
 
     def term_tests(self) -> pd.DataFrame:

@@ -1,28 +1,28 @@
 """`association`: from a formula and data to measures and tests."""
 
-from typing import Any
-
 from mitables.association.measures.crossing import Crossing
 from mitables.association.measures.hypotheses import ALTERNATIVES, run_tests
 from mitables.association.measures.result import Association
 from mitables.association.measures.sampled import SampledCrossing
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_probability, check_whole
 from mitables.inference.independence import Triple
 from mitables.results import recorded
+from mitables.tables.table import Data
 
 
 @recorded
 def association(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     level: float = 0.95,
     alternative: str = "two-sided",
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
     survey: Survey | None = None,
 ) -> Association:

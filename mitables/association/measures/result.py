@@ -21,7 +21,23 @@ from mitables.tables.table import Table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Association(Result):
-    """What `association` returns: measures in `tidy()`, and tests in `tests`."""
+    """What `association` returns: measures in `tidy()`, and tests in `tests`.
+
+    Attributes
+    ----------
+    level : float
+        Of the intervals.
+    alternative : str
+        Of the tests that can be one-sided.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ucb = mt.datasets.load("ucb")
+    >>> measures = mt.association("Admit ~ Gender", ucb).tidy().set_index("term")
+    >>> round(float(measures.loc["odds_ratio", "estimate"]), 2)
+    1.84
+    """
 
     level: float
     alternative: str
@@ -31,14 +47,17 @@ class Association(Result):
 
     @property
     def n(self) -> float:
+        """The number of cases."""
         return self._crossing.triple.cells.n
 
     @property
     def origin(self) -> Origin:
+        """How the cases were read."""
         return self._crossing.triple.cells.origin
 
     @property
     def table(self) -> Table:
+        """The counts that the measures are of."""
         return Table(self._crossing.triple.cells)
 
     @property
@@ -55,6 +74,7 @@ class Association(Result):
         return self._measures.copy()
 
     def summary(self) -> Summary:
+        """The measures and tests, for people to read."""
         return words.summarise(self._crossing, self._measures, self.tests, self.level)
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from mitables.data.source import AnyFrame
 from mitables.errors import MitablesError, check_choice
 from mitables.formula.syntax import parse
 from mitables.kernels.jit import Array, serial_blas
@@ -44,7 +45,21 @@ def _lacking(what: str) -> Any:
 
 
 class ConditionalFit(RegressionFit):
-    """What `logit("y ~ x | stratum")` returns: odds ratios within strata, and no intercept."""
+    """What `logit("y ~ x | stratum")` returns: odds ratios within strata, and no intercept.
+
+    Attributes
+    ----------
+    after_selection : bool
+        Whether its terms were chosen on these data, so that its p-values are optimistic.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ucb = mt.datasets.load("ucb")
+    >>> model = mt.logit("Admit ~ Gender | Dept", ucb)
+    >>> model.odds_ratios()["odds_ratio"].round(3).tolist()
+    [0.905]
+    """
 
     _function = "logit"
     _sample: MatchedSample
@@ -103,11 +118,29 @@ class ConditionalFit(RegressionFit):
         return super().fitted.iloc[:, 1].rename("fitted")
 
     def residuals(self, kind: str = "raw") -> pd.Series:
-        """Each row's share of events less `fitted`. There is no other kind."""
+        """Each row's share of events less `fitted`.
+
+        Parameters
+        ----------
+        kind : {"raw"}
+            There is no other kind.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> model = mt.logit("Admit ~ Gender | Dept", ucb)
+        >>> len(model.residuals())
+        24
+        """
         check_choice("kind", kind, ["raw"])
         return super().residuals(kind).iloc[:, 1].rename(kind)
 
-    def predict(self, data: Any, level: float | None = None) -> NoReturn:
+    def predict(self, data: AnyFrame, level: float | None = None) -> NoReturn:
         """Not defined for a conditional logit."""
         _undefined("probabilities for new rows")
 

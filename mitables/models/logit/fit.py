@@ -21,7 +21,21 @@ from mitables.summary import Summary, in_words
 
 
 class LogitFit(PredictiveFit):
-    """A binary or multinomial logit. The baseline is the response's first level."""
+    """A binary or multinomial logit. The baseline is the response's first level.
+
+    Attributes
+    ----------
+    after_selection : bool
+        Whether its terms were chosen on these data, so that its p-values are optimistic.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ucb = mt.datasets.load("ucb")
+    >>> model = mt.logit("Admit ~ Gender", ucb)
+    >>> model.params.round(2).tolist()
+    [0.22, 0.61]
+    """
 
     _function = "logit"
     _family = LogitLikelihood

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mitables.data.dataset import Dataset
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
@@ -21,6 +22,7 @@ from mitables.models.held import HeldData
 from mitables.models.logit.fit import LogitFit
 from mitables.models.sample import Sample
 from mitables.results import recorded, survey_refusal
+from mitables.tables.table import Data
 
 GRAMMAR = Grammar("logit", Left.RESPONSE, offset=True, needs_response=True)
 MATCHED = GRAMMAR._replace(given=True, matches=True)
@@ -29,9 +31,9 @@ MATCHED = GRAMMAR._replace(given=True, matches=True)
 @recorded
 def logit(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    bins: Any = None,
+    bins: BinRules = None,
     na: str = "drop",
     freq: Freq = None,
     firth: bool = False,
@@ -39,11 +41,30 @@ def logit(
 ) -> LogitFit | ConditionalFit:
     """Fit a binary or multinomial logit. The response's first level is the baseline.
 
-    Numbers are linear terms, unless written `C(x)` or cut by `bins` (a number of quantile bins, a
-    list of cut points, or a dict of these by column). Under separation the fit is by Firth's
-    penalty; `firth=True` asks for that regardless. `"case ~ x | stratum"` is the conditional logit.
-    With a `survey`, standard errors and tests are by its design, and there is no penalty.
+    Parameters
+    ----------
+    formula : str
+        As `"y ~ a * b + log(x)"`. Numbers are linear terms, unless written `C(x)` or cut by `bins`.
+        `"case ~ x | stratum"` is the conditional logit.
+    data : data frame or Table
+        Cases or counts.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        A number of quantile bins or a list of cut points, or a dict of these by column.
+    firth : bool
+        Use Firth's penalty even where there is no separation.
+    survey : Survey, optional
+        A sampling design, which standard errors and tests then follow. There is then no penalty.
 
+    Returns
+    -------
+    LogitFit or ConditionalFit
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> model = mt.logit("Admit ~ Gender + Dept", mt.datasets.load("ucb"))
     >>> round(model.grouped_deviance, 4), model.grouped_df

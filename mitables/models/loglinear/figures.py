@@ -180,6 +180,14 @@ class TableFit(Buildable):
         -------
         Series
             NaN in impossible cells, and if standardized also where the fit must be exact.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> fit = mt.loglin("Freq ~ Admit + Gender", ucb)
+        >>> fit.residuals("standardized").round(1).tolist()
+        [9.6, -9.6, -9.6, 9.6]
         """
         check_choice("kind", kind, RESIDUALS)
         return self._by_cell(self._residuals(kind), kind)

@@ -30,6 +30,22 @@ class LoglinearFit(TableFit):
     """What `loglin` returns. Figures by cell are Series, indexed by the table's variables.
 
     Coefficients, leverages and a simulated p-value are computed when first asked for.
+
+    Attributes
+    ----------
+    deviance : float
+        G², against the saturated table.
+    df : int
+        The cells with a positive fit, less the design's rank on them.
+    converged : bool
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> ucb = mt.datasets.load("ucb")
+    >>> fit = mt.loglin("Freq ~ Admit + Gender", ucb)
+    >>> round(fit.deviance, 2), fit.df
+    (93.45, 1)
     """
 
     @classmethod
@@ -58,6 +74,14 @@ class LoglinearFit(TableFit):
         Returns
         -------
         DataFrame
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> ucb = mt.datasets.load("ucb")
+        >>> fit = mt.loglin("Freq ~ Admit + Gender", ucb)
+        >>> fit.cov_params().shape
+        (3, 3)
         """
         found = self._coefficients(coding)
         return pd.DataFrame(found.covariance, found.names, found.names, copy=True)

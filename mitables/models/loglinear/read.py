@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
@@ -20,31 +21,57 @@ from mitables.models.loglinear.fit import METHODS, LoglinearFit
 from mitables.models.loglinear.layout import Layout
 from mitables.models.loglinear.table_model import TableModel
 from mitables.results import recorded
+from mitables.tables.table import Data
 
 
 @recorded
 def loglin(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     structural_zeros: Any = None,
     offset: Any = None,
     method: str = "auto",
     freq: Freq = None,
     na: str = "drop",
-    bins: Any = None,
+    bins: BinRules = None,
     seed: int = 0,
     survey: Survey | None = None,
 ) -> LoglinearFit:
     """Fit a hierarchical loglinear model to the table of the formula's variables.
 
-    Terms may use `score(a)`, `symm(a, b)`, `diag(a, b)` and `offset(x)`. A transform of the
-    table's variables is a covariate, and so is a column of a frame of counts that the cell
-    determines. `structural_zeros` lists impossible cells, each as `{variable: level}`. `offset` is
-    added to the log of each cell: a column of a frame of counts, or an array shaped as the table.
-    The p-value is simulated where χ² would be wrong; `method="chi2"` or `"simulate"` forces either.
-    With a `survey`, tests are by the Rao–Scott F, and standard errors are linearised.
+    Parameters
+    ----------
+    formula : str
+        As `"Freq ~ a * b + c"`, or `"~ a * b + c"` for cases. Terms may use `score(a)`,
+        `symm(a, b)`, `diag(a, b)` and `offset(x)`. A transform of the table's variables is a
+        covariate, and so is a column of a frame of counts that the cell determines.
+    data : data frame or Table
+        Cases or counts.
+    structural_zeros : list of dict, optional
+        The impossible cells, each as `{variable: level}`.
+    offset : str or array, optional
+        Added to the log of each cell: a column of a frame of counts, or an array shaped as the
+        table.
+    method : {"auto", "chi2", "simulate"}
+        How to find p-values. The first simulates where χ² would be wrong.
+    freq : str or False, optional
+        The column of counts.
+    na : {"drop", "level", "raise"}
+        What to do with missing values.
+    bins : int, list or dict, optional
+        A number of quantile bins or a list of cut points, or a dict of these by column.
+    seed : int
+        For the simulations.
+    survey : Survey, optional
+        A sampling design. Tests are then by the Rao–Scott F, and standard errors linearised.
 
+    Returns
+    -------
+    LoglinearFit
+
+    Examples
+    --------
     >>> import mitables as mt
     >>> mt.loglin("Freq ~ (Admit + Gender + Dept)^2", mt.datasets.load("ucb"))
     <LoglinearFit [Admit:Gender][Admit:Dept][Gender:Dept]: G² = 20.20, df = 5, p = 0.0011>

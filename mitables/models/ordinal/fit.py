@@ -33,6 +33,18 @@ class OrdinalFit(PredictiveFit):
     """What `ologit` returns: logit P(Y ≤ j) = thresholds[j] − x · params.
 
     A positive coefficient moves cases towards the higher classes.
+
+    Attributes
+    ----------
+    after_selection : bool
+        Whether its terms were chosen on these data, so that its p-values are optimistic.
+
+    Examples
+    --------
+    >>> import mitables as mt
+    >>> model = mt.ologit("Sat ~ Cont", mt.datasets.load("housing"))
+    >>> model.thresholds.index.tolist()
+    ['Low|Medium', 'Medium|High']
     """
 
     _function = "ologit"
@@ -68,7 +80,24 @@ class OrdinalFit(PredictiveFit):
         return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names[self._cuts :])
 
     def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
-        """The covariance of `params`, and on request of the thresholds after them."""
+        """The covariance of `params`.
+
+        Parameters
+        ----------
+        thresholds : bool
+            Whether the thresholds follow them.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.ologit("Sat ~ Cont", mt.datasets.load("housing"))
+        >>> model.cov_params(thresholds=True).shape
+        (3, 3)
+        """
         covariance = finite_covariance(self._maximum, self._covariance)
         order = self._order(thresholds)
         return pd.DataFrame(covariance, self._names, self._names).iloc[order, order]
@@ -91,10 +120,29 @@ class OrdinalFit(PredictiveFit):
     def tidy(
         self, level: float = 0.95, *, profile: bool = False, thresholds: bool = False
     ) -> pd.DataFrame:
-        """The coefficients, and on request the thresholds after them, with Wald intervals.
+        """The coefficients, with their intervals and tests.
 
-        A coefficient's interval and test are from the profile of the likelihood on request, and
-        where its estimate is infinite.
+        Parameters
+        ----------
+        level : float
+            Of the intervals.
+        profile : bool
+            Take intervals and tests from the profile of the likelihood, and not Wald's. They are so
+            anyway where an estimate is infinite.
+        thresholds : bool
+            Whether the thresholds follow, with Wald intervals.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `estimate`, `std_error`, `conf_low`, `conf_high` and `pvalue`.
+
+        Examples
+        --------
+        >>> import mitables as mt
+        >>> model = mt.ologit("Sat ~ Cont", mt.datasets.load("housing"))
+        >>> model.tidy(thresholds=True)["term"].tolist()
+        ['Cont[T.High]', 'Low|Medium', 'Medium|High']
         """
         check_probability("level", level)
         return self._table(level, profile).iloc[self._order(thresholds)].reset_index(drop=True)

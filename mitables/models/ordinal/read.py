@@ -4,6 +4,7 @@ from typing import Any
 
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.scale import Scale
 from mitables.data.source import Freq
@@ -16,6 +17,7 @@ from mitables.models.held import HeldData
 from mitables.models.ordinal.fit import OrdinalFit
 from mitables.models.sample import Sample
 from mitables.results import recorded
+from mitables.tables.table import Data
 
 GRAMMAR = Grammar("ologit", Left.RESPONSE, offset=True, needs_response=True)
 
@@ -23,9 +25,9 @@ GRAMMAR = Grammar("ologit", Left.RESPONSE, offset=True, needs_response=True)
 @recorded
 def ologit(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    bins: Any = None,
+    bins: BinRules = None,
     na: str = "drop",
     freq: Freq = None,
     survey: Survey | None = None,

@@ -1,10 +1,9 @@
 """`mi_pairs`: screen all the pairs, and test the best."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from mitables.data.intervals import BinRules
 from mitables.data.read import load
 from mitables.data.source import Freq
 from mitables.errors import FormulaError, check_choice, check_whole
@@ -17,6 +16,7 @@ from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import RESPONSE, Settings
 from mitables.simulated import pvalue_from_log, with_errors
+from mitables.tables.table import Data
 
 # By interaction, at least so many are tested, since the screen's order is only roughly right.
 LEAST_TESTED = 20
@@ -25,11 +25,11 @@ LEAST_TESTED = 20
 @recorded
 def mi_pairs(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     top: int = 100,
     by: str = "interaction",
-    bins: Any = "quantile",
+    bins: BinRules = "quantile",
     na: str = "level",
     freq: Freq = None,
     seed: int = 0,
