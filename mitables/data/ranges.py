@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise
 from numbers import Real
 from typing import NamedTuple
@@ -53,6 +54,11 @@ def read_range(label: Hashable) -> Range | None:
         return None
     if text.isdecimal():
         return Range(float(text), float(text))
+    return _read_text(text)
+
+
+@lru_cache(maxsize=1024)  # the columns of a wide frame repeat their labels
+def _read_text(text: str) -> Range | None:
     text = unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
     text = " ".join(text.split())
     if found := _match(_CLOSED, text):
