@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -197,6 +198,17 @@ def test_a_damaged_cache_is_mended(kernels):
         file.write_bytes(damaged)
         assert probe(kernels) == "11 compiled"
     assert probe(kernels) == "11 cached"
+
+
+def test_two_processes_never_give_their_compilations_one_name(kernels):
+    names = []
+    for _ in range(2):
+        probe(kernels)
+        [file] = kernels.glob("__pycache__/*")
+        names.append(set(re.findall(rb"_ZN08NumbaEnv8mitables\w+", file.read_bytes())))
+        file.unlink()
+    assert all(names)
+    assert names[0].isdisjoint(names[1])
 
 
 def test_it_runs_if_the_cache_is_lost_after_the_import(kernels):

@@ -5,16 +5,19 @@ takes from other files. It also trusts whatever it reads.
 """
 
 import pickle
+import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 
 import numba
 import numpy as np
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
@@ -29,6 +32,12 @@ class KernelCache(FunctionCache):
         super().__init__(function)
         sources = f"{_hash_of_all_kernels()} {self._impl.locator.get_source_stamp()}"
         self._cache_file = _SealedFiles(Path(self.cache_path), function.__name__, sources)
+
+    def load_overload(self, sig: object, target_context: object) -> object | None:
+        loaded = super().load_overload(sig, target_context)
+        if loaded is None:
+            _number_compilations_apart()
+        return loaded
 
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(OSError):  # a full disk, or a folder that is no longer writable
@@ -64,6 +73,16 @@ class _SealedFiles:
 
     def _seal(self, key: object, code: bytes) -> bytes:
         return sha256(f"{key} {_VERSIONS} {self._sources}".encode() + code).digest()
+
+
+@cache
+def _number_compilations_apart() -> None:
+    """numba names compiled code by a count that starts at 1 in every process.
+
+    Two processes that share a cache could give one name to two compilations, and a third that
+    loaded both would run one with the other's constants.
+    """
+    FunctionIdentity._unique_ids = count((1 << 32) + secrets.randbits(60))
 
 
 @cache
