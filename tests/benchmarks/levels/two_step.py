@@ -8,6 +8,7 @@ import mitables as mt
 from tests.benchmarks.levels.study import Study
 
 SPREAD = 0.5  # of the nuisance effects, on the log scale
+FIRST_INT = "`mi_identity`: first Int"
 LAST_INT = "`mi_identity`: last Int, the weakest of several"
 
 
@@ -62,7 +63,7 @@ def identity(rng, effect, n, shape, size, spread):
     terms = mt.mi_identity("x1 ~ .", sample(rng, n, log_shares)).terms
     ints = terms[(terms["kind"] == "Int") & (terms["df"] > 0)]["pvalue"]
     null = terms[(terms["kind"] != "Int") & (terms["variable"] == f"x{last + 1}")]["pvalue"]
-    found = {"`mi_identity`: first Int": ints.iloc[0] if len(ints) else None}
+    found = {FIRST_INT: ints.iloc[0] if len(ints) else None}
     if not effect:
         found[LAST_INT] = ints.iloc[-1] if len(ints) else None
     return found | {"`mi_identity`: Par or I": null.item()}
@@ -92,7 +93,8 @@ STUDIES = [
             partial(identity, n=n, shape=shape, size=size, spread=spread),
             sparse,
             ["Identity.terms", "Identity.tidy"],
-            conservative=[LAST_INT],
+            # The first pays by Bonferroni, at a level that few sparse tables can reach.
+            conservative=[LAST_INT, FIRST_INT] if sparse else [LAST_INT],
         )
         for design, n, shape, size, spread, sparse in [
             ("identity, four binary columns of noise, 3,000 cases", 3000, (2,) * 5, 0.3, 0, False),
