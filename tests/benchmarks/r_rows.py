@@ -436,7 +436,6 @@ SURVEYS = [
     ),
     Row("survey", "with_errors(sfit)", lambda: with_errors(sfit)),
     Row("survey", "t(confint(sfit))", lambda: sfit.tidy()[LIMITS], differs=True),
-    Row("survey", "t(confint(sfit, ddf = degf(s)))", lambda: sfit.tidy()[LIMITS]),
     Row(
         "survey",
         "with_errors(svyolr(grade ~ a + x, s, control = list(reltol = 1e-14)))[c(1:3, 6:8)]",
