@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mitables.data.column import as_numbers, clock_of, read_column
+from mitables.data.scale import Scale
 from mitables.data.source import Source
 from mitables.data.weights import Weighting, check_amounts
 from mitables.errors import DataError, listing
@@ -120,7 +121,8 @@ class Sampling:
         """The rows' amounts summed [cluster, cell]. A row whose cell is −1 is left out."""
         from scipy import sparse
 
-        used, shape = cells >= 0, (self.strata.size, size)
+        used = cells >= 0
+        shape = (self.strata.size, size)
         summed = sparse.coo_array((amounts[used], (self.clusters[used], cells[used])), shape)
         return summed.toarray() if math.prod(shape) <= MOST_DENSE_VALUES else summed.tocsr()
 
@@ -129,34 +131,42 @@ class Sampling:
         used = weights > 0
         return self.weights * (weights[used] / self.weights[used]).sum() / weights.sum()
 
-    def centred(self, totals: Array) -> Array:
-        """Less their stratum's mean, and scaled so that `totals.T @ centred` is the covariance."""
-        sizes = self._sizes[:, None]
-        means = self._by_stratum @ totals / sizes
-        return (totals - means[self.strata]) * (sizes / (sizes - 1))[self.strata]
+    def with_strata(self, totals: Totals) -> Totals:
+        """The rows of the clusters, and below them their sums in each stratum."""
+        from scipy import sparse
+
+        parts = [totals, self._by_stratum @ totals]
+        return sparse.vstack(parts, format="csr") if sparse.issparse(totals) else np.vstack(parts)
+
+    @cached_property
+    def covariance_factors(self) -> Array:
+        """What the products of each row of `with_strata` count for in a covariance."""
+        sizes = self._sizes
+        return np.append((sizes / (sizes - 1))[self.strata], -1 / (sizes - 1))
+
+    @cached_property
+    def spread_factors(self) -> Array:
+        """What they count for in a `spread`."""
+        between = (self._sizes - 1.0) ** -2
+        return np.append((1 - between)[self.strata], between)
 
     def covariance(self, totals: Totals) -> Array:
         """The linearised covariance of the grand totals, from `totals` [cluster, quantity]."""
-        return self._products(totals, self._sizes / (self._sizes - 1), -1 / (self._sizes - 1))
+        return self._products(totals, self.covariance_factors)
 
     def spread(self, variances: Array) -> Array:
         """Half the variance of each linearised variance, for normal totals of these `variances`."""
-        between = (self._sizes - 1.0) ** -2
-        own = (1 - between)[self.strata] @ variances**2
-        return own + between @ (self._by_stratum @ variances) ** 2
+        return self.spread_factors @ self.with_strata(variances) ** 2
 
     def joint_spread(self, variances: Totals) -> Array:
         """The matrix whose diagonal is `spread`."""
-        between = (self._sizes - 1.0) ** -2
-        return self._products(variances, 1 - between, between)
+        return self._products(variances, self.spread_factors)
 
-    def _products(self, totals: Totals, of_clusters: Array, of_strata: Array) -> Array:
-        """The cross products of clusters and of their strata's sums, each weighted by stratum."""
+    def _products(self, totals: Totals, factors: Array) -> Array:
         from scipy import sparse
 
-        sums = self._by_stratum @ totals
-        products = totals.T @ (totals * of_clusters[self.strata, None])
-        products = products + sums.T @ (sums * of_strata[:, None])
+        rows = self.with_strata(totals)
+        products = rows.T @ (rows * factors[:, None])
         return products.toarray() if sparse.issparse(products) else products
 
     @cached_property
@@ -171,20 +181,21 @@ class Sampling:
     def cell_covariance(self, cells: Array, weights: Array, size: int) -> Array:
         """The covariance of the shares of `size` cells, from each row's cell and weight."""
         totals = self.by_cell(cells, weights / weights.sum(), size)
-        covariance, means = self.covariance(totals), totals.sum(axis=0)
+        covariance = self.covariance(totals)
+        means = totals.sum(axis=0)
         with_total = np.outer(covariance.sum(axis=1) - covariance.sum() / 2 * means, means)
         return covariance - with_total - with_total.T
 
     def describe(self) -> str:
-        design, parts = self.design, []
+        design = self.design
+        parts = []
         if design.weights is not None:
             parts.append(f"weights {design.weights}")
         if design.cluster is not None:
             clusters = counted(self.strata.size, "cluster")
             parts.append(f"{clusters} by {in_words(_names(design.cluster))}")
         if design.strata is not None:
-            size = self.strata.max() + 1
-            strata = "1 stratum" if size == 1 else f"{size:,} strata"
+            strata = counted(self._sizes.size, "stratum", "strata")
             parts.append(f"{strata} by {in_words(_names(design.strata))}")
         return f"{', '.join(parts)}; {self.df:,} design df"
 
@@ -207,7 +218,8 @@ def sampling_of(source: Source, sampling: Sampling) -> Sampling:
 
 def surveyed(source: Source, sampling: Sampling) -> Source:
     """Weighted by the design. The weights add up to the cases, so their scale cannot matter."""
-    origin, used = source.origin, sampling_of(source, sampling)
+    origin = source.origin
+    used = sampling_of(source, sampling)
     if not origin.are_cases:
         raise DataError(
             "With survey=, counts must be whole numbers of cases. Give sampling weights only as "
@@ -254,11 +266,16 @@ def _weights(source: Source, name: Hashable | None) -> Array:
     return weights.astype(float)
 
 
+def _levels(source: Source, name: Hashable) -> tuple[Array, Scale]:
+    codes, scale = read_column(name, source.column(source.names.position(name)), as_levels=True)
+    assert scale is not None
+    return codes, scale
+
+
 def _groups(source: Source, names: Sequence[Hashable], what: str, within: Array) -> Array:
     """Number the combinations of these columns, nested in the groups `within`."""
     for name in names:
-        codes, scale = read_column(name, source.column(source.names.position(name)), as_levels=True)
-        assert scale is not None
+        codes, scale = _levels(source, name)
         if (missing := codes >= len(scale.known_levels)).any():
             raise DataError(
                 f"The {what} column {name!r} has {counted(missing.sum(), 'missing value')}, the "
@@ -277,8 +294,7 @@ def _check_two_clusters(design: Survey, source: Source, clusters_beside: Array) 
         raise DataError(f"{design!r} has only one cluster, and a variance needs two or more.")
     labels = []
     for name in _names(design.strata):
-        codes, scale = read_column(name, source.column(source.names.position(name)), as_levels=True)
-        assert scale is not None
+        codes, scale = _levels(source, name)
         labels.append([f"{name} = {scale.levels[code]}" for code in codes[lonely]])
     strata = listing(dict.fromkeys(map(", ".join, zip(*labels, strict=True))), 3)
     raise DataError(

@@ -5,6 +5,7 @@ design's df say. Both are worked out as Bell and McCaffrey do, for independent c
 survey's weights. The variance itself stays as it is, and limits and tests allow for them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -48,6 +49,18 @@ class Worth(NamedTuple):
         ratios = estimates * np.sqrt(self.share) / np.where(errors > 0, errors, np.nan)
         return 2 * special.stdtr(self.df, -np.abs(ratios))
 
+    def in_words(self, errors: Array) -> str | None:
+        """How to get from these standard errors to their limits and p-values, if any have them."""
+        used = errors > 0
+        if not used.any():
+            return None
+        factors = _range_in_words(self.share[used] ** -0.5, "{:,.2f}")
+        df = _range_in_words(self.df[used], "{:,.1f}")
+        return (
+            "Standard errors are linearised. To allow for the design's leverage, limits and "
+            f"p-values multiply each by a factor ({factors}) and use t on its own df ({df})."
+        )
+
 
 class JointWorth(NamedTuple):
     """Of the covariance of several scores."""
@@ -63,6 +76,19 @@ class JointWorth(NamedTuple):
         return cls(float(found.share), *found.df.tolist())
 
 
+class _Units(NamedTuple):
+    """Some clusters or strata that have equally many patterns."""
+
+    places: Array  # among the rows of `Sampling.with_strata`
+    patterns: Array  # [unit, member]
+    weights: Array  # [unit, member and class, 1]
+    squares: Array
+
+    def take(self, values: Array) -> Array:
+        """From [pattern, class, direction] to [unit, member and class, direction]."""
+        return values[self.patterns].reshape(*self.weights.shape[:2], values.shape[2])
+
+
 @dataclass(frozen=True, eq=False)
 class RegressionLeverage:
     """Its methods take `influences` [coefficient, estimate], which turn the score into errors."""
@@ -70,7 +96,7 @@ class RegressionLeverage:
     sampling: Sampling
     weights: Totals  # summed, [cluster, pattern]
     squares: Totals  # the same, of the squared weights
-    scores: Array  # [class, pattern, axis], each times the root of its probability
+    scores: Array  # [pattern, class, axis], each times the root of its probability
     to_axes: Array  # on these the information is the identity, and the score's variance diagonal
     variances: Array  # that diagonal
 
@@ -81,8 +107,8 @@ class RegressionLeverage:
         """The `scores` are by coefficient."""
 
         def gram(values: Array, amounts: Totals) -> Array:
-            rooted = (values * np.sqrt(amounts.sum(axis=0))[:, None]).reshape(-1, values.shape[2])
-            return rooted.T @ rooted
+            rooted = values * np.sqrt(amounts.sum(axis=0))[:, None, None]
+            return np.tensordot(rooted, rooted, ([0, 1], [0, 1]))
 
         information = gram(scores, weights)
         scales = np.sqrt(np.maximum(np.diag(information), np.finfo(float).tiny))
@@ -92,7 +118,9 @@ class RegressionLeverage:
         variances, turn = np.linalg.eigh(whitening.T @ gram(scores, squares) @ whitening)
         from_axes = whitening @ turn
         to_axes = from_axes.T @ information
-        return cls(sampling, weights, squares, scores @ from_axes, to_axes, variances)
+        return cls(
+            sampling, weights, squares, np.tensordot(scores, from_axes, 1), to_axes, variances
+        )
 
     @np.errstate(divide="ignore", invalid="ignore")
     def each(self, influences: Array) -> Worth:
@@ -109,38 +137,59 @@ class RegressionLeverage:
 
     def joint(self, influences: Array) -> JointWorth:
         directions = self.to_axes @ influences
-        values = self.scores @ directions
+        values = np.tensordot(self.scores, directions, 1)
         variance = float((self.variances @ directions**2).sum())
-        share = 1 - np.trace(self._shortfall(directions)) / variance
-        spread = sum(
-            self.sampling.spread(self.squares @ _products(values[..., k], values)).sum()
-            for k in range(values.shape[2])
-        )
-        of_trace = self.sampling.spread(self.squares @ (values**2).sum(axis=(0, 2))[:, None]).item()
+        share = 1 - np.trace(self._shortfall(values)) / variance
+        spread = 0.0
+        for units in self._units():
+            own = units.take(values)
+            squared = units.squares * own
+            factors = self.sampling.spread_factors[units.places]
+            spread += np.trace(_crossed(squared, squared, own, factors))
+        of_trace = self.sampling.spread(self.squares @ (values**2).sum(axis=(1, 2))[:, None]).item()
         df = variance**2 / spread / values.shape[2]
         return JointWorth.of(share, df, variance**2 / of_trace, self.sampling.df)
 
     def _spreads(self, directions: Array) -> Array:
         spreads = np.empty(directions.shape[1])
-        for span in spans(spreads.size, max(BATCH_VALUES // self.scores.shape[1], 1)):
-            variances = ((self.scores @ directions[:, span]) ** 2).sum(axis=0)
+        for span in spans(spreads.size, BATCH_VALUES // len(self.scores)):
+            variances = (np.tensordot(self.scores, directions[:, span], 1) ** 2).sum(axis=1)
             spreads[span] = self.sampling.spread(self.squares @ variances)
         return spreads
 
-    def _shortfall(self, directions: Array) -> Array:
-        """The true covariance in these directions, less the mean of the linearised one."""
-        values = self.scores @ directions
+    def _shortfall(self, values: Array) -> Array:
+        """The true covariance of some scores, less the mean of the linearised one."""
         shortfall = np.zeros((values.shape[2],) * 2)
-        for axis, variance in enumerate(self.variances):
-            products = _products(self.scores[..., axis], values)
-            pulls = self.weights @ products
-            own = 2 * (self.squares @ products) - variance * pulls
-            shortfall += own.T @ self.sampling.centred(pulls)
+        for units in self._units():
+            scores = units.take(self.scores)
+            pulls = units.weights * scores
+            own = 2 * units.squares * scores - self.variances * pulls
+            factors = self.sampling.covariance_factors[units.places]
+            shortfall += _crossed(own, pulls, units.take(values), factors)
         return (shortfall + shortfall.T) / 2
+
+    def _units(self) -> Iterator[_Units]:
+        """The clusters and the strata, in batches that matrix products can take at once."""
+        from scipy import sparse
+
+        weights = sparse.csr_array(self.sampling.with_strata(self.weights))
+        squares = sparse.csr_array(self.sampling.with_strata(self.squares))
+        squares.sum_duplicates()  # it sorts each row, which makes the look-up below a bisection
+        sizes = np.diff(weights.indptr)
+        squared = squares[np.arange(sizes.size).repeat(sizes), weights.indices]
+        _, classes, axes = self.scores.shape
+        for size in np.unique(sizes[sizes > 0]).tolist():
+            alike = np.flatnonzero(sizes == size)
+            for span in spans(alike.size, BATCH_VALUES // max(size * classes * axes, 1)):
+                places = alike[span]
+                entries = weights.indptr[places, None] + np.arange(size)
+                amounts = weights.data[entries], squared[entries]
+                by_class = (each.repeat(classes).reshape(places.size, -1, 1) for each in amounts)
+                yield _Units(places, weights.indices[entries], *by_class)
 
     @cached_property
     def _whole_shortfall(self) -> Array:
-        return self._shortfall(np.eye(self.variances.size))
+        return self._shortfall(self.scores)
 
     @cached_property
     def _principal_axes(self) -> tuple[Array, Array]:
@@ -218,6 +267,17 @@ class CellLeverage:
         return self.sampling.covariance(self.weights) - np.diag(self.squares.sum(axis=0))
 
 
-def _products(one: Array, several: Array) -> Array:
-    """[pattern, direction]: one case's information between a direction and several."""
-    return np.einsum("kp,kpd->pd", one, several)
+def _crossed(left: Array, right: Array, values: Array, factors: Array) -> Array:
+    """The sum over units of factor × (leftᵀ values)ᵀ (rightᵀ values), in the cheaper order."""
+    _, members, axes = left.shape
+    if members < axes:
+        first = values
+        second = left @ right.swapaxes(1, 2) @ values
+    else:
+        first = left.swapaxes(1, 2) @ values
+        second = right.swapaxes(1, 2) @ values
+    return np.tensordot(first, second * factors[:, None, None], ([0, 1], [0, 1]))
+
+
+def _range_in_words(values: Array, form: str) -> str:
+    return " to ".join(dict.fromkeys(map(form.format, [values.min(), values.max()])))

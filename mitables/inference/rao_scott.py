@@ -18,6 +18,9 @@ RAO_SCOTT = "rao-scott"
 MOST_CELLS = 3_000  # their covariance is dense, and is factorised
 LEAST_EFFECT = 1e-9  # a mean design effect below this is the rounding of zero
 LEAST_TAIL = 1e-300
+# Of the true variance. Where the linearised one has less, a cluster or two carry the comparison,
+# and svychisq's test rejects most true nulls.
+LEAST_SHARE_AS_SVYCHISQ = 0.5
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class SampledCells:
 
         `contrasts` [cell, df] spans the changes that keep the null's margins and lead to the other,
         whose `basis` is as `CellLeverage` takes it. The independence of just two variables is
-        tested `as_svychisq`, with no allowance for few clusters, since that is the standard.
+        tested `as_svychisq`, the standard, which allows nothing for few clusters, unless that is
+        grossly wrong.
         """
         from scipy.linalg import orth
 
@@ -103,9 +107,11 @@ class SampledCells:
         roots = np.sqrt(np.where(alternative > 0, alternative, np.inf))[:, None]
         directions = orth(contrasts / roots) / roots
         effects = directions.T @ self.covariance(wanted) @ directions
-        if as_svychisq or not has_variance(effects):
-            return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
+        if not has_variance(effects):
+            return None
         worth = self.leverage(wanted).joint(directions, basis)
+        if as_svychisq and worth.share >= LEAST_SHARE_AS_SVYCHISQ:
+            return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
         return RaoScott.of(pearson, contrasts.shape[1], effects, worth)
 
 
@@ -123,8 +129,14 @@ def _huynh_feldt(num_df: float, shape_df: float, most: int) -> float:
 
 def where_estimable(linearised: Array, for_cases: Array) -> Array:
     """NaN for each estimate that no cluster can move, given its variance for independent cases."""
-    varies = np.diag(linearised) > LEAST_EFFECT * for_cases
+    varies = linearised_errors(np.diag(linearised), for_cases) > 0
     return np.where(np.outer(varies, varies), linearised, np.nan)
+
+
+def linearised_errors(variances: Array, for_cases: Array) -> Array:
+    """NaN where no cluster can move an estimate, and 0 where no case can, as the model fixes it."""
+    is_known = (variances > LEAST_EFFECT * for_cases) | (for_cases == 0)
+    return np.sqrt(np.where(is_known, np.maximum(variances, 0), np.nan))
 
 
 def check_size(cells: int) -> None:

@@ -19,11 +19,6 @@ def chi2_log_tail(statistic: Any, df: Any) -> Array:
     return logs
 
 
-def wald_reach(level: float, df: float) -> float:
-    """How many standard errors an interval reaches to each side. `df` is infinite for cases."""
-    return float(special.stdtrit(df, (1 + level) / 2))
-
-
 def gamma_log_tail(excess: Any, variance: Any, third: Any) -> Array:
     """The tail beyond mean + `excess` of the shifted gamma with this variance and third cumulant.
 

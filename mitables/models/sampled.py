@@ -30,6 +30,12 @@ def coefficient_covariance(sample: Sample, maximum: Maximum, point: Point) -> Ar
 
 
 @serial_blas
+def score_covariance(sample: Sample, point: Point) -> Array:
+    """The design's, on the fit's own basis."""
+    return _linearised(sample, point, np.eye(point.coefficients.size))
+
+
+@serial_blas
 def nested_test(
     inner: Sample, smaller: Maximum, outer: Sample, larger: Maximum, df: int
 ) -> RaoScott | None:
@@ -71,7 +77,7 @@ def leverage(sample: Sample, point: Point) -> RegressionLeverage:
     ]
     once = survey.by_cell(of_row, weights, patterns.size)
     twice = survey.by_cell(of_row, weights * survey.case_weights(weights), patterns.size)
-    return RegressionLeverage.of(survey, once, twice, np.array(scores))
+    return RegressionLeverage.of(survey, once, twice, np.stack(scores, axis=1))
 
 
 def _effects_at_null(sample: Sample, null: Point, is_old: Array) -> Array:
@@ -122,10 +128,4 @@ def _of_logit(point: LogitPoint, patterns: Array, classes: Array) -> Array:
 
 @_case_scores.register
 def _of_ordinal(point: CumulativePoint, patterns: Array, classes: Array) -> Array:
-    below, above = (side[patterns] for side in point._sides)
-    counts = classes[:, None] == np.arange(point.likelihood.cuts + 1)
-    residuals = counts[:, :-1] * above - counts[:, 1:] * below
-    widening = counts[:, 1:-1] * point._gap_odds
-    thresholds = residuals - np.diff(widening, axis=1, prepend=0, append=0)
-    slopes = -residuals.sum(axis=1, keepdims=True) * point.likelihood.columns.values[patterns, 1:]
-    return np.hstack([thresholds, slopes])
+    return point.case_scores(patterns, classes)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mitables.models.regression import RegressionFit
 
 MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be read
+BY_DESIGN = "Each deviance is divided by its design effects, and referred to F, not to χ²."
 
 
 def summarise(
@@ -67,7 +68,8 @@ def term_blocks(fit: "RegressionFit") -> list[Grid | str]:
     notes = method_notes(tests["method"])
     if notes:
         return [Grid.of(tests, "Tests of terms"), *notes]
-    return [Grid.of(tests.drop(columns="method"), title)]
+    grid = Grid.of(tests.drop(columns="method"), title)
+    return [grid, BY_DESIGN] if fit._sample.origin.is_survey else [grid]
 
 
 def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
@@ -99,6 +101,9 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
             "The model has many coefficients for its cases, so the intervals and p-values take "
             f"the standard errors as up to {widest - 1:.0%} larger."
         )
+    if fit._sample.origin.is_survey:
+        worth = fit._worth(np.eye(len(fit._covariance)))
+        notes += filter(None, [worth.in_words(np.sqrt(np.diag(fit._covariance)))])
     if any(len(term) > 1 for term in design.terms):
         notes.append(
             "A term within an interaction has its odds ratio where the other variables are at "
@@ -108,9 +113,8 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
 
 
 def _last_line(fit: "PredictiveFit") -> str:
-    if (survey := fit._sample.survey) is not None:
-        errors = "Standard errors are linearised, and limits allow for the number of clusters."
-        return errors if survey.design.weights is None else f"These figures are weighted. {errors}"
+    if (survey := fit._sample.survey) is not None and survey.design.weights is None:
+        return "These figures take no account of the design."
     if not fit._sample.origin.are_cases:
         return "These figures are weighted."
     return against_saturated(fit)

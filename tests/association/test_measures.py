@@ -160,7 +160,7 @@ def test_the_two_step_conclusion_owns_up_to_the_tests_beside_it():
     assert test.conclusion == "independence"
     assert "no evidence" not in words
     assert "against α = 0.0253" in words
-    assert "the CMI (p = 0.0110) and Cochran–Mantel–Haenszel on χ² (p = 0.0174) would" in words
+    assert "the CMI (p = 0.0110) and Cochran–Mantel–Haenszel (p = 0.0174) reject" in words
 
 
 @pytest.mark.parametrize("copies", [1, 3])
@@ -207,3 +207,14 @@ def test_what_cannot_be_measured_is_refused(ucb):
         mt.association("Admit ~ Gender + Dept", ucb)
     with pytest.raises(mt.DataError, match="'Dept' is 'A' in every case"):
         mt.association("Admit ~ Dept", ucb[ucb.Dept == "A"])
+
+
+def test_many_small_strata_take_the_cochran_mantel_haenszel_pvalue(rng):
+    counts = rng.multinomial(4, [0.25] * 4, 80).reshape(-1, 2, 2)
+    z, x, y = np.indices(counts.shape).reshape(3, -1)
+    cells = pd.DataFrame({"x": x, "y": y, "z": z, "n": counts.ravel()})
+    trend = mt.association("y ~ x | C(z)", cells, freq="n").tests.set_index("term").loc["trend"]
+    wanted = contingency_tables.StratifiedTable(np.moveaxis(counts, 0, -1)).test_null_odds()
+    assert trend.pvalue == pytest.approx(wanted.pvalue)
+    few = mt.association("y ~ x | C(z)", cells[cells.z < 8], freq="n").tests.set_index("term")
+    assert few.method["trend"] == "exact"

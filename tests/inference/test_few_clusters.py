@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,8 +22,9 @@ def test_two_equal_arms_have_the_t_test_of_their_clusters():
     assert (found.conf_high - found.conf_low) * slope == pytest.approx(wanted.high - wanted.low)
 
 
-def test_the_share_is_the_mean_of_the_linearised_variance(rng):
-    rows = draw(Design(12, 4, 8, 0.5), rng)
+@pytest.mark.parametrize("design", [Design(12, 4, 8, 0.5), Design(12, 4, 2, 0.9)])
+def test_the_share_is_the_mean_of_the_linearised_variance(rng, design):
+    rows = draw(design, rng)
     fit = mt.logit("y ~ t + u", rows, survey=SURVEY)
     x, w = np.column_stack([np.ones(len(rows)), rows.t, rows.u]), rows.w.to_numpy()
     v = (fit.fitted * (1 - fit.fitted)).to_numpy()
@@ -73,6 +76,51 @@ def test_one_exposed_cluster_is_no_evidence(rng):
     assert fit.params.iloc[1] / fit.bse.iloc[1] > 3
     assert fit.tidy().pvalue[1] > 0.05
     assert fit.term_tests().pvalue[0] > 0.05
+
+
+def test_what_no_cluster_can_move_has_no_error(rng):
+    rows = draw(DESIGNS["30 clusters of 20"], rng)
+    first, second = (rows.groupby("psu").y.mean() - 0.5).abs().nsmallest(2).index
+    rows["k"] = np.select([rows.psu == first, rows.psu == second], ["b", "c"], "a")
+    fit = mt.logit("y ~ k", rows, survey=SURVEY)
+    risks = fit.effects("k")
+    assert risks.conf_low.isna().tolist() == [False, True, True]
+    rebased = mt.logit("y ~ relevel(k, 'b')", rows, survey=SURVEY).effects("k", at=["a"])
+    assert rebased.conf_low.item() == pytest.approx(risks.conf_low[0])
+    pair = rows[rows.k != "a"]
+    pair = pd.concat([pair.assign(z=0), pair.assign(z=1)])
+    unmoved = [
+        fit.contrasts("k", at=["b", "c"]).iloc[0],
+        mt.loglin("~ y * k", rows, survey=SURVEY).odds_ratios("y", "k").iloc[1],
+        mt.association("y ~ k | z", pair, survey=SURVEY).tidy().iloc[0],
+    ]
+    for row in unmoved:
+        assert row[["std_error", "conf_low", "conf_high"]].isna().all()
+
+
+def test_the_two_way_test_holds_its_level_with_one_exposed_cluster(rng):
+    samples = (draw(DESIGNS["30 clusters of 20"], rng) for _ in range(100))
+    tests = (
+        mt.mi_test("y ~ alone", rows.assign(alone=rows.psu == 0), survey=SURVEY) for rows in samples
+    )
+    assert plausible_rate(sum(test.pvalue < 0.05 for test in tests), 100, 0, 0.05)
+
+
+def test_measures_that_are_one_in_a_fourfold_table_share_their_limits(rng):
+    rows = draw(DESIGNS["30 unequal clusters"], rng)
+    found = mt.association("y ~ I(arm + 0)", rows, survey=SURVEY).tidy().set_index("term")
+    assert_allclose(found.loc["somers_d"], found.loc["risk_difference"])
+    limits = found[["conf_low", "conf_high"]]
+    assert_allclose(limits.loc["gamma"], np.tanh(np.log(limits.loc["odds_ratio"]) / 2))
+
+
+def test_a_summary_says_how_to_get_from_an_error_to_its_pvalue(rng):
+    fit = mt.logit("y ~ 1", draw(DESIGNS["30 unequal clusters"], rng), survey=SURVEY)
+    text = " ".join(str(fit.summary()).split())
+    factor, df = map(float, re.search(r"factor \((.*?)\) .*? df \((.*?)\)", text).groups())
+    row = fit.tidy().iloc[0]
+    wanted = 2 * stats.t.sf(abs(row.estimate) / (factor * row.std_error), df)
+    assert row.pvalue == pytest.approx(wanted, rel=0.05)
 
 
 def test_few_unequal_clusters_hold_the_level(rng):

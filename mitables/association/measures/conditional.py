@@ -11,6 +11,7 @@ from mitables.kernels.jit import Array, spans
 from mitables.tables.fourfold import corners
 
 TIES = 1e-7  # relative, as in R's fisher.test
+CORNER_ROUNDING = 1e-6  # in cases: values that are as far from the mean, on either side, tie
 UNDERFLOW_DEVIATIONS = 40  # and as many cases again, since a rare cell has a longer tail
 MOST_VARIANCE = 1e8  # of one table's corner, to list its values
 MOST_CONVOLVED_VARIANCE = 5e4  # the work of convolving strata grows with it
@@ -31,7 +32,7 @@ class CornerLaw(NamedTuple):
     def tail(self, alternative: str) -> float:
         """Two-sided, it is by distance from the mean, as for X²."""
         gaps = sided(self.values, alternative) - sided(np.array(self.observed), alternative)
-        return min(float(self.chances[gaps >= -1e-6].sum()), 1.0)
+        return min(float(self.chances[gaps >= -CORNER_ROUNDING].sum()), 1.0)
 
     def fisher(self, alternative: str) -> float:
         if alternative != "two-sided":
@@ -56,7 +57,8 @@ def corner_law(counts: Array) -> CornerLaw | None:
     reaches = UNDERFLOW_DEVIATIONS * (np.sqrt(variances) + 4)
     starts = np.maximum(d - np.minimum(a, d), np.floor(means - reaches))
     stops = np.minimum(d + np.minimum(b, c), np.ceil(means + reaches))
-    chances, least = np.ones(1), 0.0
+    chances = np.ones(1)
+    least = 0.0
     for k, (start, stop) in enumerate(zip(starts, stops, strict=True)):
         moved = np.arange(start, stop) - d[k]
         odds = (b[k] - moved) * (c[k] - moved) / ((a[k] + moved + 1) * (d[k] + moved + 1))

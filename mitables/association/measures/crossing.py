@@ -27,7 +27,8 @@ class Side:
 
     @classmethod
     def of(cls, cells: Cells, axis: int) -> "Side":
-        name, scale = cells.names[axis], cells.scales[axis]
+        name = cells.names[axis]
+        scale = cells.scales[axis]
         codes = np.unique(cells.codes[axis])
         if codes.size < 2:
             raise DataError(
@@ -64,6 +65,7 @@ class Crossing:
     y: Side
     x: Side
     counts: Array  # [stratum, x, y]
+    positions: tuple[Array, Array, Array]  # in the counts, of each of the triple's cells
 
     @classmethod
     def of(cls, triple: Triple) -> "Crossing":
@@ -84,8 +86,9 @@ class Crossing:
                 f"at most {MOST_CELLS:,}. Merge levels, or use mi_test."
             )
         counts = np.zeros(shape, cells.counts.dtype)
-        counts[strata, x.places(cells.codes[right]), y.places(cells.codes[left])] = cells.counts
-        return cls(triple, y, x, counts)
+        positions = (strata, x.places(cells.codes[right]), y.places(cells.codes[left]))
+        counts[positions] = cells.counts
+        return cls(triple, y, x, counts, positions)
 
     @property
     def are_cases(self) -> bool:
@@ -104,9 +107,14 @@ class Crossing:
         return self.counts.shape[1:] == (2, 2)
 
     @property
+    def scores(self) -> tuple[Array, Array] | None:
+        """Those of x and of y, if both have them."""
+        x, y = self.x.scores, self.y.scores
+        return None if x is None or y is None else (x, y)
+
+    @property
     def is_ordinal(self) -> bool:
-        scored = self.x.scores is not None and self.y.scores is not None
-        return scored and (self.x.is_scale or self.y.is_scale)
+        return self.scores is not None and (self.x.is_scale or self.y.is_scale)
 
     @cached_property
     def ratings(self) -> Side | None:

@@ -43,6 +43,12 @@ def freedom(p: Array) -> tuple[Array, Array]:
     return total(rows > 0) - 1, total(columns > 0) - 1
 
 
+def centred_scores(counts: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    """The scores of the rows and of the columns, less their means in each table."""
+    rows, columns = margins(counts / total(counts))
+    return x[:, None] - total(rows * x[:, None]), y - total(columns * y)
+
+
 def mean_square_contingency(p: Array) -> Value:
     """X² / n."""
     rows, columns = (np.where(margin > 0, margin, 1) for margin in margins(p))

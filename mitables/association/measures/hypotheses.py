@@ -12,10 +12,11 @@ from scipy.special import bdtr, chdtrc, gammaln, ndtr
 from mitables.association.measures import conditional
 from mitables.association.measures.conditional import CornerLaw, sided
 from mitables.association.measures.crossing import Crossing
-from mitables.association.measures.formulas import freedom, margins, total
+from mitables.association.measures.formulas import centred_scores, freedom, margins, total
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array
 from mitables.simulated import simulated_share
+from mitables.tables.fourfold import corners
 
 ALTERNATIVES = ("two-sided", "greater", "less")
 
@@ -40,9 +41,8 @@ class Outcome(NamedTuple):
 
 def run_tests(crossing: Crossing, alternative: str, seed: int) -> tuple[Outcome, ...]:
     varies = np.minimum(*freedom(crossing.counts)).ravel() > 0
-    x, y = crossing.x.scores, crossing.y.scores
     has_trend = crossing.is_ordinal or (crossing.is_fourfold and crossing.is_stratified)
-    scores = (x, y) if has_trend and x is not None and y is not None else None
+    scores = crossing.scores if has_trend else None
     null = Independence(crossing.counts[varies], scores, crossing.are_cases, seed)
     outcomes = [null.pearson()]
     if scores:
@@ -80,7 +80,7 @@ class Independence:
         z = float(self._correlation(self.counts)) if len(self.counts) else math.nan
         if not self._testable:
             tail = UNTESTABLE
-        elif chi2_is_accurate(ExpectedCounts.of(self._expected), 1):
+        elif chi2_is_accurate(self._expected_in_trend, 1):
             tail = _normal_tail(z, alternative)
         elif self._corner:
             tail = Tail(self._corner.tail(alternative), "exact")
@@ -118,15 +118,26 @@ class Independence:
         rows, columns = margins(self.counts)
         return rows / total(self.counts) * columns
 
+    @property
+    def _expected_in_trend(self) -> ExpectedCounts:
+        """Strata of 2 × 2 add their corners, so they count as the one table that varies as much.
+
+        Its least count is how far the sum's mean is from its bounds, as Mantel and Fleiss have it.
+        """
+        if not self._is_fourfold:
+            return ExpectedCounts.of(self._expected)
+        (a, b), (c, d) = corners(self._expected)
+        least = min(np.minimum(a, d).sum(), np.minimum(b, c).sum())
+        variance = (1 / total(1 / self._expected)).sum()
+        return ExpectedCounts(4, least, 1 / variance)
+
     @cached_property
     def _trend_weights(self) -> Array:
         """What each case adds to the standardised sum of products of scores."""
         assert self.scores is not None
         n = total(self.counts)
         rows, columns = margins(self.counts / n)
-        x, y = self.scores
-        x = x[:, None] - total(rows * x[:, None])
-        y = y - total(columns * y)
+        x, y = centred_scores(self.counts, *self.scores)
         variances = total(rows * x**2) * total(columns * y**2) * n * (n / np.where(n > 1, n - 1, n))
         return x * y / np.sqrt(variances.sum())
 
@@ -142,8 +153,8 @@ class Independence:
 
     @property
     def _statistics(self) -> dict[str, Callable[[Array], Array]]:
-        statistics = {"pearson": self._squares, "fisher": self._improbability}
-        return {**statistics, "trend": self._correlation} if self.scores else {**statistics}
+        trend = {"trend": self._correlation} if self.scores else {}
+        return {"pearson": self._squares, "fisher": self._improbability, **trend}
 
     @cached_property
     def _draws(self) -> dict[str, Array]:

@@ -18,6 +18,7 @@ STEPS = (1.0, 0.7, 0.5, 0.5, 0.4, 0.3, 0.3, 0.2)
 # Of Cressie and Read's statistics, from G² at 0 to X² at 1. X² lets an empty cell hold so much
 # that intervals are too wide in sparse tables. Nearer to G², they grow too narrow in 2 × 2 ones.
 POWER = 0.5
+LOG_OFFSETS = (25.0, -60.0)  # from one that leaves a table as observed, to one lost in rounding
 OFFSET_HALVINGS = 26  # which settle a limit to about six digits
 NORMAL_FROM = 1e5  # a noncentral χ² with this mean is normal, and slow to sum
 
@@ -52,7 +53,7 @@ def _farthest(observed: Array, slopes: Array, reach: Array) -> Array:
         roots = (gaps + np.exp(log_offset)) ** (1 / (POWER + 1))
         return observed / roots * (total(observed * roots**POWER) / reach) ** (1 / POWER)
 
-    log_offset = last_accepted(lambda tried: total(fit(tried)) <= 1, 25.0, -60.0, OFFSET_HALVINGS)
+    log_offset = last_accepted(lambda tried: total(fit(tried)) <= 1, *LOG_OFFSETS, OFFSET_HALVINGS)
     table = fit(log_offset)
     steepest = gaps < 1e-9  # if these cells are empty, they take what is left
     table = table + np.maximum(1 - total(table), 0) * steepest / total(steepest)
@@ -69,19 +70,20 @@ def cramers_v_limits(counts: Array, level: Array | float) -> Limits:
 
 
 def uncertainty_limits(counts: Array, level: float) -> Limits:
-    n = total(counts)
-    most = 2 * n * formulas.outcome_entropy(counts / n).estimate
-    return _noncentral_limits(formulas.uncertainty, counts, level, most, _mean_deviance(counts))
+    return _uncertainty_limits(counts, level, _mean_deviance(counts))
 
 
 def effective_limits(term: str, counts: Array, level: Array) -> Limits:
     """For "cramers_v" or "uncertainty", from a survey's counts over their design effect."""
     if term == "cramers_v":
         return cramers_v_limits(counts, level)
+    return _uncertainty_limits(counts, level, np.multiply(*formulas.freedom(counts)))
+
+
+def _uncertainty_limits(counts: Array, level: Array | float, null_mean: Array) -> Limits:
     n = total(counts)
     most = 2 * n * formulas.outcome_entropy(counts / n).estimate
-    df = np.multiply(*formulas.freedom(counts))
-    return _noncentral_limits(formulas.uncertainty, counts, level, most, df)
+    return _noncentral_limits(formulas.uncertainty, counts, level, most, null_mean)
 
 
 def _mean_deviance(counts: Array) -> Array:

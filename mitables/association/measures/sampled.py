@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from mitables.association.measures import formulas
-from mitables.association.measures.catalogue import MEASURES, NOMINAL, Estimates
+from mitables.association.measures.catalogue import AGREEMENT, MEASURES, NOMINAL, Estimates
 from mitables.association.measures.conditional import sided
 from mitables.association.measures.crossing import Crossing
-from mitables.association.measures.formulas import margins, total
+from mitables.association.measures.formulas import total
 from mitables.association.measures.limits import effective_limits
 from mitables.association.measures.pooled import POOLED
 from mitables.inference.few_clusters import CellLeverage, Worth
@@ -22,6 +22,7 @@ from mitables.inference.rao_scott import (
     RaoScott,
     SampledCells,
     has_variance,
+    linearised_errors,
 )
 from mitables.kernels.jit import Array
 
@@ -48,8 +49,7 @@ class SampledCrossing:
         crossing = self.crossing
         general = independence_test(crossing.triple, "auto", 1, 0)
         outcomes = [_outcome("pearson", general.df, general.rao_scott)]
-        needs_direction = crossing.is_stratified or alternative != "two-sided"
-        if crossing.is_ordinal or (crossing.is_fourfold and needs_direction):
+        if crossing.is_ordinal or crossing.is_fourfold:
             outcomes.append(self._linear_test("trend", self._trend(), alternative))
         if crossing.ratings is not None:
             outcomes.append(self._linear_test("symmetry", self._asymmetries(), alternative))
@@ -58,7 +58,8 @@ class SampledCrossing:
     @np.errstate(divide="ignore", invalid="ignore")
     def measure(self, term: str, level: float) -> Estimates:
         """In each stratum."""
-        measure, counts = MEASURES[term], self.crossing.tables[term]
+        measure = MEASURES[term]
+        counts = self.crossing.tables[term]
         estimate = measure.of(counts, level, are_cases=False).estimate
         n = total(counts)
         gradient = measure.formula(counts / n).gradient
@@ -72,7 +73,8 @@ class SampledCrossing:
         error = np.where(is_known.ravel(), error, np.nan)
         influences = np.zeros((len(self._covariance), len(counts)))
         influences[places, np.arange(len(counts))[:, None]] = slopes
-        worth = self._worth(influences, of_means=term in (*POOLED, *NOMINAL))
+        of_means = term in NOMINAL or (self.crossing.is_fourfold and term not in AGREEMENT)
+        worth = self._worth(influences, of_means=of_means)
         if term not in NOMINAL:
             return _with_limits(estimate, error, worth, level, measure.is_ratio)
         t_levels = 2 * ndtr(stdtrit(worth.df, (1 + level) / 2)) - 1
@@ -83,7 +85,8 @@ class SampledCrossing:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def pooled(self, term: str, level: float) -> Estimates:
-        counts, is_ratio = self.crossing.counts, MEASURES[term].is_ratio
+        counts = self.crossing.counts
+        is_ratio = MEASURES[term].is_ratio
 
         def value(changes: Array) -> Array:
             estimate = POOLED[term](counts + changes.reshape(-1, *counts.shape), level).estimate
@@ -93,7 +96,9 @@ class SampledCrossing:
         steps = np.diag(STEP * counts.ravel())[occupied]
         slopes = np.zeros(counts.size + 1)
         slopes[occupied + 1] = (value(steps) - value(-steps)) / (2 * steps.sum(axis=1))
-        error = np.sqrt(np.maximum([slopes @ self._covariance @ slopes], 0))
+        for_cases = slopes[1:] ** 2 @ counts.ravel()
+        error = linearised_errors(np.array([slopes @ self._covariance @ slopes]), for_cases)
+        error[error == 0] = np.nan  # an estimate on its bound
         worth = self._worth(slopes[:, None], of_means=False)
         estimate = POOLED[term](counts[None], level).estimate
         return _with_limits(estimate, error, worth, level, is_ratio)
@@ -129,28 +134,22 @@ class SampledCrossing:
 
     @cached_property
     def _numbered(self) -> SampledCells:
-        crossing, triple = self.crossing, self.crossing.triple
-        (left, right), codes = triple.pair(), triple.cells.codes
-        x, y = crossing.x.places(codes[right]), crossing.y.places(codes[left])
-        places = self._places.counts[triple.cells.keys(triple.z), x, y]
+        places = self._places.counts[self.crossing.positions]
         return replace(self.rows, cells=places[self.rows.cells])
 
     def _trend(self) -> Array:
         """[1, place]: the product of the scores, each centred in its stratum."""
-        counts, x, y = self.crossing.counts, self.crossing.x.scores, self.crossing.y.scores
-        assert x is not None
-        assert y is not None
-        rows, columns = margins(counts / total(counts))
-        products = (x[:, None] - total(rows * x[:, None])) * (y - total(columns * y))
-        return np.append(0, products)[None]
+        assert self.crossing.scores is not None
+        x, y = formulas.centred_scores(self.crossing.counts, *self.crossing.scores)
+        return np.append(0, x * y)[None]
 
     def _asymmetries(self) -> Array:
         """[pair, place]: each cell less its mirror. Strata of 2 × 2 share a direction, so pool."""
-        square, size = self._places.square, self.crossing.counts.size
+        square = self._places.square
         rows, columns = np.triu_indices(square.shape[-1], 1)
         above, below = square[:, rows, columns].ravel(), square[:, columns, rows].ravel()
         pairs = np.arange(above.size) if rows.size > 1 else np.zeros(above.size, int)
-        contrasts = np.zeros((pairs.max() + 1, size + 1))
+        contrasts = np.zeros((pairs.max() + 1, self.crossing.counts.size + 1))
         contrasts[pairs, above] = 1
         contrasts[pairs, below] = -1
         return contrasts
@@ -160,7 +159,8 @@ class SampledCrossing:
         counts = np.append(0, self.crossing.counts)
         variances = contrasts**2 @ counts
         contrasts = contrasts[variances > 0] / np.sqrt(variances[variances > 0])[:, None]
-        sums, effects = contrasts @ counts, contrasts @ self._covariance @ contrasts.T
+        sums = contrasts @ counts
+        effects = contrasts @ self._covariance @ contrasts.T
         test = None
         if has_variance(effects):
             nothing_fitted = np.zeros((counts.size, 0))

@@ -146,6 +146,11 @@ def _directions(crossing: Crossing) -> Iterator[str]:
             f"A positive association is one in which {y.name} moves from {y.levels[0]} toward "
             f"{y.levels[-1]} as {x.name} moves from {x.levels[0]} toward {x.levels[-1]}."
         )
+    if crossing.triple.survey is not None:
+        yield (
+            "Standard errors are linearised. To allow for the design's leverage, limits enlarge "
+            "each, and use t on its own df."
+        )
     if not crossing.is_stratified:
         directed = "uncertainty and somers_d are" if crossing.is_ordinal else "uncertainty is"
         yield f"The {directed} of {y.name} given {x.name}."

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from mitables.data.dataset import Dataset
+from mitables.data.intervals import BinRule
 from mitables.design.design import Design
 from mitables.errors import DataError
 from mitables.formula.syntax import parse
@@ -32,7 +32,7 @@ class MatchedSample(Sample):
 
     strata: Array = field(kw_only=True)  # a code for each row
     given: str = field(kw_only=True)  # what follows the | of a formula
-    given_bins: Mapping[Hashable, Any] = field(kw_only=True, default_factory=dict)
+    given_bins: Mapping[Hashable, BinRule] = field(kw_only=True, default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, held: HeldData | None = None) -> "MatchedSample":
@@ -49,7 +49,7 @@ class MatchedSample(Sample):
         return cls(**parts, strata=strata, given=given)
 
     @property
-    def bins(self) -> dict[Hashable, Any]:
+    def bins(self) -> dict[Hashable, BinRule]:
         return {**super().bins, **self.given_bins}
 
     @cached_property
@@ -115,11 +115,13 @@ class MatchedSample(Sample):
                 f"No stratum of {self.given} has both classes of {name!r}, so there is nothing to "
                 "compare. After the |, name the column that a case shares with its controls."
             )
-        largest = self.totals[self.informative].sum(axis=1).argmax()
-        others, events = self.totals[self.informative][largest].astype(float)
-        band = band_width(events, events + others)
-        if band > WIDEST_BAND or band * np.diff(self.starts)[self.informative].max() > MOST_STATES:
+        others, events = self.totals[self.informative].astype(float).T
+        cases = events + others
+        bands = np.vectorize(band_width)(events, cases)
+        states = bands * np.diff(self.starts)[self.informative]
+        if (too_large := (bands > WIDEST_BAND) | (states > MOST_STATES)).any():
             raise DataError(
-                f"A stratum of {self.given} has {counted(events + others, 'case')}, too many to "
-                "condition on. Strata so large can have coefficients: add them with + and C()."
+                f"A stratum of {self.given} has {counted(cases[too_large].max(), 'case')}, too "
+                "many to condition on. Strata so large can have coefficients: add them with + and "
+                "C()."
             )

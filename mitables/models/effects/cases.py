@@ -3,17 +3,18 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from mitables.data.frames import take
+from mitables.data.frames import Values, take
 from mitables.design.design import Rows
 from mitables.errors import MitablesError
 from mitables.kernels.jit import Array
 from mitables.models.effects.focus import (
     Focus,
     Spacing,
+    Stated,
     focus_on,
     inputs_of,
     source_of,
@@ -22,11 +23,12 @@ from mitables.models.effects.focus import (
 from mitables.models.sample import Sample
 from mitables.tables.cells import number_rows
 
-Columns = Hashable | Iterable[Hashable] | None
+Columns: TypeAlias = Hashable | Iterable[Hashable] | None
+At: TypeAlias = Stated | Mapping[Any, Stated] | None  # a mapping's keys cannot be a wider type
 
 
 def focuses_of(
-    sample: Sample, focus: Hashable, by: Columns, at: Any, spacing: Spacing
+    sample: Sample, focus: Hashable, by: Columns, at: At, spacing: Spacing
 ) -> list[Focus]:
     """The columns of `by`, any others that `at` names, and last the focus."""
     if not isinstance(focus, Hashable):
@@ -66,7 +68,7 @@ class Cases:
     focuses: Sequence[Focus]
     rows: Rows
     shares: Array  # of the sample's weight
-    inputs: Mapping[Hashable, Any]  # the raw columns that share a predictor with a focus
+    inputs: Mapping[Hashable, Values]  # the raw columns that share a predictor with a focus
 
     @classmethod
     def of(cls, sample: Sample, focuses: Sequence[Focus], varying: Collection[int]) -> "Cases":
@@ -88,12 +90,14 @@ class Cases:
 
     def set_to(self, choice: Sequence[int]) -> Rows:
         """With each focus at one of its values, by number."""
-        values, size = list(self.rows.values), self.rows.size
+        values = list(self.rows.values)
+        size = self.rows.size
         columns = dict(self.inputs)
         for focus, chosen in zip(self.focuses, choice, strict=True):
             for place, each in focus.fixed.items():
                 values[place] = np.full(size, each[chosen])
             if focus.joint:
+                assert focus.column is not None
                 columns[focus.name] = take(focus.column, np.full(size, chosen))
         for focus in self.focuses:
             for place, predictor in focus.joint.items():

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mitables.inference.tails import chi2_log_tail, wald_reach
+from mitables.inference.rao_scott import linearised_errors
+from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.profile import profile
+from mitables.models.sampled import score_covariance
 from mitables.models.unbounded import one_sided
 from mitables.progress import Progress
+from mitables.tables.fourfold import critical_z
 
 if TYPE_CHECKING:
     from mitables.models.regression import RegressionFit
@@ -60,7 +63,7 @@ class Estimator:
         estimate = float(contrast @ fit._point.coefficients)
         error = float(self._errors(gradient[None])[0])
         if self._profiles:
-            found = profile(fit._point, contrast, self._critical)
+            found = profile(fit._point, contrast, critical_z(self.level))
             pvalue = math.exp(chi2_log_tail(found.statistic, 1))
             return LogRatio(estimate, error, found.low, found.high, pvalue)
         if not fit._is_penalised and (sign := int(fit._maximum.runaway(contrast[None])[0])):
@@ -77,17 +80,22 @@ class Estimator:
         return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)
 
     def _errors(self, gradients: Array) -> Array:
-        """By the delta method. They are NaN where a coefficient that matters has no variance."""
-        if self.fit._sample.origin.are_cases:
-            # The fit's covariance, from its factor: vast entries would swamp their differences.
-            working = self._working(gradients)
-            variances = (working * self.fit._point.factor.solve(working.T).T).sum(axis=1)
-        else:
-            covariance = self.fit._covariance
-            unknown = np.isnan(np.diag(covariance)) & self.fit._maximum.estimable[self._owners]
-            variances = (gradients @ np.nan_to_num(covariance) * gradients).sum(axis=1)
-            variances[np.any(gradients[:, unknown], axis=1)] = np.nan
-        return np.sqrt(np.maximum(variances, 0))
+        """By the delta method, from the fit's factor: a covariance would swamp differences."""
+        fit = self.fit
+        working = self._working(gradients)
+        influences = fit._point.factor.solve(working.T).T
+        for_cases = np.maximum((working * influences).sum(axis=1), 0)
+        if fit._sample.origin.are_cases:
+            return np.sqrt(for_cases)
+        if fit._sample.survey is None:
+            return np.full(for_cases.size, np.nan)
+        variances = (influences @ self._score_covariance * influences).sum(axis=1)
+        is_unbounded = np.any(gradients[:, fit._maximum.infinite != 0], axis=1)
+        return np.where(is_unbounded, np.nan, linearised_errors(variances, for_cases))
+
+    @cached_property
+    def _score_covariance(self) -> Array:
+        return score_covariance(self.fit._sample, self.fit._point)
 
     @property
     def _profiles(self) -> bool:
@@ -121,7 +129,3 @@ class Estimator:
     @cached_property
     def _owners(self) -> Array:
         return self.fit._point.likelihood.owners(self.fit._design.width)
-
-    @cached_property
-    def _critical(self) -> float:
-        return wald_reach(self.level, self.fit.design_df)

@@ -1,16 +1,18 @@
 """A column of the user's, the values to set it to, and what its predictors then become."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from mitables.data.column import as_numbers, clock_of, read_column
 from mitables.data.computed import ComputedFrame
-from mitables.data.frames import Coded, take
+from mitables.data.frames import Coded, Values, take
+from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.scale import MOST_NUMERIC_LEVELS
 from mitables.data.source import Source
 from mitables.design.bases import Levels
@@ -21,8 +23,9 @@ from mitables.formula.names import Names
 from mitables.kernels.jit import Array
 from mitables.models.sample import Sample
 
+Stated: TypeAlias = Hashable | Iterable[Hashable]  # the values asked of one column
+
 GRID_POINTS = 41
-GREATEST_EXACT_INTEGER = 2**53  # of a float
 
 
 class Spacing(Enum):
@@ -36,10 +39,10 @@ class Spacing(Enum):
 @dataclass(frozen=True, eq=False)
 class Focus:
     name: Hashable
-    values: Sequence[Any]  # as they are shown
+    values: Sequence[Hashable]  # as they are shown
     fixed: Mapping[int, Array]  # by place, each value of a predictor that needs nothing else
     joint: Mapping[int, Predictor] = field(default_factory=dict)  # those that need others too
-    column: Any = None  # the values, as those read them
+    column: Values | None = None  # the values, as those read them
     is_number: bool = False
     notes: Sequence[str] = ()
 
@@ -52,7 +55,7 @@ def inputs_of(predictor: Predictor) -> list[Hashable]:
     return list(dict.fromkeys(columns_in(predictor.variable.expression)))
 
 
-def source_of(columns: Mapping[Hashable, Any], length: int) -> Source:
+def source_of(columns: Mapping[Hashable, Values], length: int) -> Source:
     frame = ComputedFrame(list(columns), length, dict(enumerate(columns.values())))
     return Source(frame, Names(frame.labels))
 
@@ -88,7 +91,7 @@ def variable_named(sample: Sample, name: Hashable, is_stated: bool) -> Variable:
     return found
 
 
-def focus_on(sample: Sample, variable: Variable, at: Any, spacing: Spacing) -> Focus:
+def focus_on(sample: Sample, variable: Variable, at: Stated, spacing: Spacing) -> Focus:
     """`at` is the values that were asked for, or None."""
     name = variable.name
     users = {}
@@ -105,10 +108,11 @@ def focus_on(sample: Sample, variable: Variable, at: Any, spacing: Spacing) -> F
     observed = sample.inputs.get(name, own)
     numbers = None if observed is None else as_numbers(observed)
     notes: list[str] = []
-    column: Any
+    column: Values
     if observed is None:
         assert asked is not None
-        column, values = asked.to_numpy(), asked.tolist()
+        column = asked.to_numpy()
+        values = asked.tolist()
     elif numbers is None:
         column = _known_labels(name, observed, sample.row_weights, asked)
         values = [column.scale.levels[code] for code in column.codes]
@@ -124,12 +128,12 @@ def focus_on(sample: Sample, variable: Variable, at: Any, spacing: Spacing) -> F
 
 def _as_shown(numbers: Array) -> list[float]:
     """Whole numbers lose their decimals."""
-    is_whole = (numbers % 1 == 0) & (np.abs(numbers) < GREATEST_EXACT_INTEGER)
+    is_whole = (numbers % 1 == 0) & (np.abs(numbers) < EXACT_INTEGERS)
     return (numbers.astype(np.int64) if is_whole.all() else numbers).tolist()
 
 
-def _as_column(name: Hashable, at: Any) -> pd.Series:
-    asked = pd.Series(list(at) if pd.api.types.is_list_like(at) else [at])
+def _as_column(name: Hashable, at: Stated) -> pd.Series:
+    asked = pd.Series(list(at) if isinstance(at, Iterable) and is_list_like(at) else [at])
     if asked.empty or asked.isna().any():
         raise MitablesError(f"at= needs one or more values of {name!r}, and none that is missing.")
     return asked.drop_duplicates()
@@ -169,7 +173,9 @@ def _seen(predictor: Predictor, source: Source) -> Array:
     return values
 
 
-def _known_labels(name: Hashable, observed: Any, weights: Array, asked: pd.Series | None) -> Any:
+def _known_labels(
+    name: Hashable, observed: Values, weights: Array, asked: pd.Series | None
+) -> Coded:
     codes, scale = read_column(name, take(observed, np.flatnonzero(weights)), as_levels=True)
     assert scale is not None
     present = {str(scale.levels[code]): code for code in np.unique(codes)}
@@ -183,7 +189,7 @@ def _known_labels(name: Hashable, observed: Any, weights: Array, asked: pd.Serie
 
 def _chosen_numbers(
     name: Hashable, numbers: Array, weights: Array, asked: pd.Series | None, spacing: Spacing
-) -> tuple[Any, list[str]]:
+) -> tuple[Array, list[str]]:
     """The values, and what to say of them."""
     known = np.isfinite(numbers) & (weights > 0)
     distinct, codes = np.unique(numbers[known], return_inverse=True)
@@ -204,7 +210,9 @@ def _chosen_numbers(
     quartiles = distinct[np.searchsorted(shares, [0.25, 0.5, 0.75])]
     if spacing is Spacing.QUARTILES:
         return np.unique(quartiles), [f"{name} is at its quartiles; at= states other values."]
-    pair, words = quartiles[[0, -1]], "upper quartile against its lower"
+    pair = quartiles[[0, -1]]
+    words = "upper quartile against its lower"
     if pair[0] == pair[1]:
-        pair, words = np.array([low, high]), "greatest value against its least"
+        pair = np.array([low, high])
+        words = "greatest value against its least"
     return pair, [f"{name} is at its {words}; at= states other values."]

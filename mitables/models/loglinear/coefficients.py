@@ -11,7 +11,7 @@ from mitables.design.aliasing import independent_columns
 from mitables.design.design import Design
 from mitables.errors import DataError
 from mitables.inference.few_clusters import Worth
-from mitables.inference.rao_scott import where_estimable
+from mitables.inference.rao_scott import linearised_errors, where_estimable
 from mitables.kernels.jit import Array, spans
 from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
 from mitables.models.loglinear.table_model import TableModel
@@ -114,7 +114,7 @@ class Coefficients:
         face, whitened = self._whitened
         return root @ (whitened.T @ self.problem.survey.covariance(face) @ whitened)
 
-    @property
+    @cached_property
     def worth(self) -> Worth:
         """Of each coefficient's variance."""
         basis, inverse, _, _ = self._solution
@@ -162,5 +162,5 @@ class Coefficients:
             gaps = np.abs(sums - sums[:, basis] @ relations).max(axis=1)
             estimates[gaps > 1e-7 * np.abs(sums).max(axis=1)] = np.nan
         root = sums[:, basis] @ inverse
-        errors = np.sqrt(np.maximum((self._weighted(root) * root).sum(axis=1), 0))
+        errors = linearised_errors((self._weighted(root) * root).sum(axis=1), (root**2).sum(axis=1))
         return estimates, np.where(np.isnan(estimates), np.nan, errors), self._worth(root)

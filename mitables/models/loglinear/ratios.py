@@ -41,9 +41,7 @@ def fitted_odds_ratios(found: Coefficients, a: Hashable, b: Hashable, level: flo
 
     notes = []
     if (errors == 0).any():
-        notes.append(
-            "A ratio with no standard error is fixed at 1 by the model, and not estimated."
-        )
+        notes.append("A ratio whose std_error is 0 is fixed at 1 by the model, and not estimated.")
     if joining and others:
         same = in_words(cells.names[axis] for axis in others)
         notes.append(f"The model makes each ratio the same at every level of {same}.")

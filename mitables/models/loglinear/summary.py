@@ -24,8 +24,7 @@ _SOURCES = {
     "chi2": "The p-value is from the χ² distribution.",
     "simulated": "The p-value is from random tables with the fitted margins, not from χ².",
     "bootstrap": "The p-value is from random tables drawn from the fit, not from χ².",
-    "rao-scott": "The p-value is from the Rao–Scott F. Counts are weights that add up to the "
-    "cases, and standard errors are linearised.",
+    "rao-scott": "The p-value is from the Rao–Scott F. Counts are weights, scaled to the cases.",
     "withheld": "The deviance depends on the scale of the weights.",
     "untestable": "The fit cannot be tested: the margins allow no table with another G².",
 }
@@ -120,7 +119,10 @@ def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
     tidy = fit.tidy()
     blank = "A blank coefficient is aliased, or has no finite estimate."
     title = "Coefficients (logs of rate ratios)" if fit._problem.has_offset else "Coefficients"
-    return [Grid.of(tidy, title), blank if tidy["estimate"].isna().any() else None]
+    blocks = [Grid.of(tidy, title), blank if tidy["estimate"].isna().any() else None]
+    if fit._problem.survey is None:
+        return blocks
+    return [*blocks, fit._coefficients("treatment").worth.in_words(tidy["std_error"].to_numpy())]
 
 
 def _path(fit: "LoglinearFit") -> list[str | Grid]:

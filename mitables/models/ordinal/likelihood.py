@@ -117,12 +117,27 @@ class CumulativePoint(Point):
     @cached_property
     def gradient(self) -> Array:
         counts = self.likelihood.counts
-        below, above = self._sides
-        residuals = counts[:, :-1] * above - counts[:, 1:] * below
-        widening = counts[:, 1:-1].sum(axis=0) * self._gap_odds
-        thresholds = residuals.sum(axis=0) - np.diff(widening, prepend=0, append=0)
+        residuals = self._residuals(counts, slice(None))
+        thresholds = residuals.sum(axis=0) - self._gap_scores(counts.sum(axis=0))
         slopes = -self.likelihood.columns.sums(residuals.sum(axis=1, keepdims=True))[0, 1:]
         return np.concatenate([thresholds, slopes])
+
+    def case_scores(self, patterns: Array, classes: Array) -> Array:
+        """[row, coefficient]: the gradient for one case of each row's pattern and class."""
+        counts = classes[:, None] == np.arange(self.likelihood.cuts + 1)
+        residuals = self._residuals(counts, patterns)
+        columns = self.likelihood.columns.values[patterns, 1:]
+        slopes = -residuals.sum(axis=1, keepdims=True) * columns
+        return np.hstack([residuals - self._gap_scores(counts), slopes])
+
+    def _residuals(self, counts: Array, patterns: Array | slice) -> Array:
+        """Of the binary logit at each cut."""
+        below, above = self._sides
+        return counts[:, :-1] * above[patterns] - counts[:, 1:] * below[patterns]
+
+    def _gap_scores(self, counts: Array) -> Array:
+        """What the terms for the gaps take from each threshold's score."""
+        return np.diff(counts[..., 1:-1] * self._gap_odds, prepend=0, append=0)
 
     @cached_property
     def information(self) -> Array:

@@ -75,12 +75,13 @@ def fit_ologit(call: Call, sample: Sample, after_selection: bool = False) -> Ord
     return OrdinalFit._of(call, sample, after_selection)
 
 
-def _read(formula: str, data: Any, **options: Any) -> Dataset:
+def _read(formula: str, data: object, **options: Any) -> Dataset:
     dataset = read(formula, data, GRAMMAR, **options)
     if dataset.encoded.scales[0] is None:  # each distinct number is a class
         numbers = dataset.source.column(dataset.query.columns[0])
         dataset.encoded.put(0, *read_column(dataset.names[0], numbers, as_levels=True))
-    scale, response = dataset.encoded.scales[0], dataset.variable(0).expression
+    scale = dataset.encoded.scales[0]
+    response = dataset.variable(0).expression
     if scale and isinstance(response, Transform) and response.option("closed"):
         # As in polr, the levels that factor() lists are in order.
         dataset.encoded.put(

@@ -48,8 +48,9 @@ def _by_signs(totals: Array, df: int) -> float:
     """
     from scipy.optimize import brentq
 
-    sizes = np.abs(totals) / (np.linalg.norm(totals) or 1)
-    normal = float(abs(totals.sum()) / (np.linalg.norm(totals) or 1))
+    scaled = totals / (np.linalg.norm(totals) or 1)
+    sizes = np.abs(scaled)
+    normal = float(abs(scaled.sum()))
 
     def excess(tilt: float) -> float:
         return float(sizes @ np.tanh(tilt * sizes)) - normal

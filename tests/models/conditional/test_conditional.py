@@ -146,3 +146,10 @@ def test_of_two_aliased_terms_step_keeps_the_first():
 def test_the_terms_of_survival_point_to_their_spelling_here(term, remedy):
     with pytest.raises(mt.MitablesError, match=remedy):
         mt.logit(f"y ~ x + {term}(s)", sets(0))
+
+
+def test_a_stratum_out_of_reach_is_refused_beside_a_larger_easy_one():
+    cells = pd.DataFrame({"s": np.repeat([0, 1], 4), "x": [0, 0, 1, 1] * 2, "y": [0, 1] * 4})
+    cells["n"] = [10**9, 1, 10**9, 1, *[10**8] * 4]
+    with pytest.raises(mt.DataError, match="400,000,000 cases, too many to condition on"):
+        mt.logit("y ~ x | s", cells, freq="n")
