@@ -333,6 +333,8 @@ class Selection(Result):
             for name, rivals in self.alternatives.items()
             if rivals
         ]
+        if self._outcome.guarantee and any(self.alternatives.values()):
+            remarks.append("The error rate does not count choosing the wrong one of such columns.")
         tests = [*self._outcome.steps.get("test", ()), *self.missed.get("test", ())]
         if any(str(test).endswith(GUARDED) for test in tests):
             remarks.append(

@@ -120,7 +120,7 @@ def main():
             rows[path.stem] = pd.concat(figures)
     table = pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()
-    print(table.round(3).to_string())
+    print(table.round(4).to_string())
 
 
 if __name__ == "__main__":
