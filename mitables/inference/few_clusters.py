@@ -214,7 +214,9 @@ class CellLeverage:
     @np.errstate(divide="ignore", invalid="ignore")
     def each(self, influences: Array, basis: Array) -> Worth:
         squared = influences**2
-        return self._each(squared, self._shortfalls(influences, basis) / (self._counts @ squared))
+        pulls = self._shared_covariance * (basis @ basis.T)
+        shortfalls = (pulls @ influences * influences).sum(axis=0)
+        return self._each(squared, shortfalls / (self._counts @ squared))
 
     @np.errstate(divide="ignore", invalid="ignore")
     def each_alone(self, squared: Array) -> Worth:
@@ -240,22 +242,21 @@ class CellLeverage:
         return Worth.of(np.minimum(1 - lost, 1), df, self.sampling.df)
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def joint(self, influences: Array, basis: Array | None) -> JointWorth:
-        """With no `basis`, the model is the saturated one."""
+    def joint(self, influences: Array) -> JointWorth:
+        """Of scores at a null. They fit nothing that is tested, so their variance is whole."""
         kernel = influences @ influences.T
         squared = np.diag(kernel)
         variance = self.squares.sum(axis=0) @ squared
         pairs = self.sampling.joint_spread(self.squares) - np.diag(self.fourths)
-        share = 1 - self._shortfalls(influences, basis).sum() / (self._counts @ squared)
         spreads = np.maximum([(pairs * kernel**2).sum(), squared @ pairs @ squared], 0)
         df, shape_df = variance**2 / spreads
-        return JointWorth.of(min(share, 1), df / influences.shape[1], shape_df, self.sampling.df)
+        return JointWorth.of(1.0, df / influences.shape[1], shape_df, self.sampling.df)
 
-    def _shortfalls(self, influences: Array, basis: Array | None) -> Array:
-        pulls = self._shared_covariance
-        if basis is None:
-            return np.diag(pulls) / np.where(self._counts > 0, self._counts, np.inf) @ influences**2
-        return ((pulls * (basis @ basis.T)) @ influences * influences).sum(axis=0)
+    def saturated_share(self, influences: Array) -> float:
+        """Of the summed variances of these estimates, when every cell is fitted."""
+        squared = (influences**2).sum(axis=1)
+        pulls = np.diag(self._shared_covariance) / np.where(self._counts > 0, self._counts, np.inf)
+        return float(1 - pulls @ squared / (self._counts @ squared))
 
     @cached_property
     def _counts(self) -> Array:

@@ -72,7 +72,8 @@ class SampledCells:
         return shares[:-1, :-1] * self.weights.sum() ** 2
 
     def leverage(self, wanted: Array) -> CellLeverage:
-        places, sampling = self._places(wanted, -1), self.sampling
+        sampling = self.sampling
+        places = self._places(wanted, -1)
         each = sampling.case_weights(self.weights)
         weights, squares, fourths = (
             sampling.by_cell(places, self.weights * each**power, wanted.size) for power in (0, 1, 3)
@@ -91,28 +92,39 @@ class SampledCells:
         alternative: Array,
         contrasts: Array,
         *,
-        basis: Array | None = None,
         as_svychisq: bool = False,
     ) -> RaoScott | None:
         """Pearson's test between two fits of the `wanted` cells.
 
-        `contrasts` [cell, df] spans the changes that keep the null's margins and lead to the other,
-        whose `basis` is as `CellLeverage` takes it. The independence of just two variables is
-        tested `as_svychisq`, the standard, which allows nothing for few clusters, unless that is
-        grossly wrong.
+        `contrasts` [cell, df] spans the changes that keep the null's margins and lead to the other.
+        The design effects are those at the null: at the observed counts they miss a rare large
+        weight, which the statistic does not. But the independence of just two variables is tested
+        `as_svychisq`, since that is the standard, unless a cluster or two carry the comparison.
         """
-        from scipy.linalg import orth
-
         pearson = float(((alternative - null) ** 2 / null).sum())
-        roots = np.sqrt(np.where(alternative > 0, alternative, np.inf))[:, None]
-        directions = orth(contrasts / roots) / roots
-        effects = directions.T @ self.covariance(wanted) @ directions
+        df = contrasts.shape[1]
+        covariance = self.covariance(wanted)
+        leverage = self.leverage(wanted)
+        if as_svychisq:
+            directions = _whitened(contrasts, alternative)
+            effects = directions.T @ covariance @ directions
+            if not has_variance(effects):
+                return None
+            if leverage.saturated_share(directions) >= LEAST_SHARE_AS_SVYCHISQ:
+                return RaoScott.of(pearson, df, effects, self.sampling.df)
+        directions = _whitened(contrasts, null)
+        effects = directions.T @ covariance @ directions
         if not has_variance(effects):
             return None
-        worth = self.leverage(wanted).joint(directions, basis)
-        if as_svychisq and worth.share >= LEAST_SHARE_AS_SVYCHISQ:
-            return RaoScott.of(pearson, contrasts.shape[1], effects, self.sampling.df)
-        return RaoScott.of(pearson, contrasts.shape[1], effects, worth)
+        return RaoScott.of(pearson, df, effects, leverage.joint(directions))
+
+
+def _whitened(contrasts: Array, fitted: Array) -> Array:
+    """[cell, direction]: sums of counts that have unit variance for independent cases."""
+    from scipy.linalg import orth
+
+    roots = np.sqrt(np.where(fitted > 0, fitted, np.inf))[:, None]
+    return orth(contrasts / roots) / roots
 
 
 def has_variance(effects: Array) -> bool:

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, spans
 from mitables.models.effects import frames
-from mitables.models.effects.cases import Columns
+from mitables.models.effects.cases import At, Columns
 from mitables.models.logit.scoring import area_under_curve, confusion_counts
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit, cooks_distances
@@ -124,7 +123,7 @@ class PredictiveFit(RegressionFit):
 
     @recorded
     def effects(
-        self, focus: Hashable, by: Columns = None, at: Any = None, level: float = 0.95
+        self, focus: Hashable, by: Columns = None, at: At = None, level: float = 0.95
     ) -> Effects:
         """The mean predicted probability, with all the cases set to each value of a column.
 

@@ -21,7 +21,7 @@ from mitables.models.call import Call
 from mitables.models.candidate import ModelTest
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
-from mitables.models.effects.cases import Columns
+from mitables.models.effects.cases import At, Columns
 from mitables.models.intervals import coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.maximum import Family, Maximum
@@ -268,7 +268,7 @@ class RegressionFit(Buildable):
 
     @recorded
     def contrasts(
-        self, focus: Hashable, by: Columns = None, level: float = 0.95, *, at: Any = None
+        self, focus: Hashable, by: Columns = None, level: float = 0.95, *, at: At = None
     ) -> Effects:
         """The odds ratio of each value of a column against the first.
 

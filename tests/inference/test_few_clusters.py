@@ -106,6 +106,15 @@ def test_the_two_way_test_holds_its_level_with_one_exposed_cluster(rng):
     assert plausible_rate(sum(test.pvalue < 0.05 for test in tests), 100, 0, 0.05)
 
 
+def test_very_unequal_weights_hold_the_level_in_a_sparse_table(rng):
+    def pvalue():
+        rows = pd.DataFrame(rng.integers([3, 6, 2], size=(200, 3)), columns=["y", "x", "z"])
+        rows["w"] = rng.lognormal(0, 0.9, 200)
+        return mt.mi_test("y ~ x | z", rows, survey=mt.Survey("w")).pvalue
+
+    assert plausible_rate(sum(pvalue() < 0.05 for _ in range(100)), 100, 0, 0.05)
+
+
 def test_measures_that_are_one_in_a_fourfold_table_share_their_limits(rng):
     rows = draw(DESIGNS["30 unequal clusters"], rng)
     found = mt.association("y ~ I(arm + 0)", rows, survey=SURVEY).tidy().set_index("term")

@@ -163,9 +163,7 @@ class SampledCrossing:
         effects = contrasts @ self._covariance @ contrasts.T
         test = None
         if has_variance(effects):
-            nothing_fitted = np.zeros((counts.size, 0))
-            leverage = self._numbered.leverage(np.arange(counts.size))
-            worth = leverage.joint(contrasts.T, nothing_fitted)
+            worth = self._numbered.leverage(np.arange(counts.size)).joint(contrasts.T)
             test = RaoScott.of(float(sums @ sums), sums.size, effects, worth)
         outcome = _outcome(term, sums.size, test)
         has_direction = term == "trend" or self.crossing.is_fourfold

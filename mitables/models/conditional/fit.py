@@ -15,7 +15,7 @@ from mitables.formula.syntax import parse
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.call import Call
 from mitables.models.conditional.sample import MatchedSample
-from mitables.models.effects.cases import Columns
+from mitables.models.effects.cases import At, Columns
 from mitables.models.maximum import Family
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit
@@ -145,7 +145,7 @@ class ConditionalFit(RegressionFit):
         _undefined("probabilities for new rows")
 
     def effects(
-        self, focus: Hashable, by: Columns = None, at: Any = None, level: float = 0.95
+        self, focus: Hashable, by: Columns = None, at: At = None, level: float = 0.95
     ) -> NoReturn:
         """Not defined for a conditional logit."""
         _undefined("probabilities to average")

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from mitables.design.design import Rows
 from mitables.effects import Caption, Effects
 from mitables.errors import MitablesError, check_probability
 from mitables.kernels.jit import Array, serial_blas, spans
-from mitables.models.effects.cases import Cases, Columns, focuses_of
+from mitables.models.effects.cases import At, Cases, Columns, focuses_of
 from mitables.models.effects.estimator import Estimator
 from mitables.models.effects.focus import Focus, Spacing, inputs_of
 from mitables.models.effects.probabilities import BATCH_VALUES, ProbabilityEstimator
@@ -36,10 +36,11 @@ class _Findings(NamedTuple):
     level: float
     notes: Sequence[str] = ()
     along: Hashable | None = None  # the column that a curve is drawn along
+    keeps_index: bool = False  # of the labels, which are then the user's own rows
 
 
 @serial_blas
-def contrasts(fit: "RegressionFit", focus: Hashable, by: Columns, at: Any, level: float) -> Effects:
+def contrasts(fit: "RegressionFit", focus: Hashable, by: Columns, at: At, level: float) -> Effects:
     check_probability("level", level)
     focuses = focuses_of(fit._sample, focus, by, at, Spacing.PAIR)
     main = focuses[-1]
@@ -73,7 +74,7 @@ def contrasts(fit: "RegressionFit", focus: Hashable, by: Columns, at: Any, level
 
 
 @serial_blas
-def effects(fit: "PredictiveFit", focus: Hashable, by: Columns, at: Any, level: float) -> Effects:
+def effects(fit: "PredictiveFit", focus: Hashable, by: Columns, at: At, level: float) -> Effects:
     check_probability("level", level)
     focuses = focuses_of(fit._sample, focus, by, at, Spacing.GRID)
     varying = _not_set(set(range(len(fit._design.predictors))), focuses)
@@ -100,7 +101,8 @@ def predictions(fit: "PredictiveFit", rows: Rows, index: pd.Index | None, level:
     index = pd.RangeIndex(rows.size) if index is None else index
     labels = pd.DataFrame({"row": index.to_flat_index()}, index)
     figures = ProbabilityEstimator(fit, level).probabilities(rows)
-    return _frame(fit, _of_classes(fit, _Findings("Probability", labels, figures, level)))
+    found = _Findings("Probability", labels, figures, level, keeps_index=True)
+    return _frame(fit, _of_classes(fit, found))
 
 
 def _not_set(places: set[int], focuses: Sequence[Focus]) -> list[int]:
@@ -112,7 +114,8 @@ def _choices(focuses: Sequence[Focus]) -> list[tuple[int, ...]]:
 
 
 def _mean_row(cases: Cases, choice: Sequence[int]) -> Array:
-    design, rows = cases.sample.design, cases.set_to(choice)
+    design = cases.sample.design
+    rows = cases.set_to(choice)
     batches = spans(rows.size, BATCH_VALUES // design.width)
     return np.sum([cases.shares[span] @ design.matrix(rows.take(span)) for span in batches], axis=0)
 
@@ -160,13 +163,15 @@ def _frame(fit: "RegressionFit", found: _Findings) -> Effects:
     figures = found.figures
     notes = list(found.notes)
     frame = pd.concat([part.reset_index(drop=True) for part in (labels, figures)], axis=1)
-    if "row" in labels and len(labels.columns) == 1 + ("event" in labels):
+    if found.keeps_index:
         frame.index = labels.index
     if not figures["estimable"].all():
         notes.append(
             "A row that is not estimable needs a combination of values that the data do not "
             "have, or cannot tell apart from others."
         )
+    if fit._sample.origin.is_survey and (figures["estimable"] & figures["std_error"].isna()).any():
+        notes.append("A row with no std_error is separated, or rests on single clusters.")
     if fit._is_penalised:
         notes.append("The estimates are by Firth's penalty.")
     if not fit._sample.origin.allows_tests:

@@ -12,26 +12,20 @@ EXACT = 1e-10  # a variance below this share of the fitted count is the rounding
 @serial_blas
 def rao_scott_test(smaller: TableModel, larger: TableModel | None, df: int) -> RaoScott | None:
     """Against a model that has `df` more parameters; or, with None, against the saturated one."""
-    from scipy.linalg import orth
-
     assert smaller.survey is not None
     if not df:
         return None
     face = np.flatnonzero(smaller.estimate.face)
     null = smaller.estimate.fitted[face]
-    added, basis = _unexplained(smaller, face), None
+    added = _unexplained(smaller, face)
     alternative = (smaller.counts if larger is None else larger.estimate.fitted)[face]
     if larger is not None:
         columns = _weighted_design(larger, face, null)
         added = added @ np.linalg.svd(added.T @ columns, full_matrices=False)[0][:, :df]
-        roots = np.sqrt(np.where(alternative > 0, alternative, np.inf))[:, None]
-        basis = orth(_weighted_design(larger, face, alternative)) / roots
     is_two_way = larger is None and sorted(smaller.model.margins) == [(0,), (1,)]
     is_two_way &= len(smaller.shape) == 2
     contrasts = added * np.sqrt(null)[:, None]
-    return smaller.survey.test(
-        face, null, alternative, contrasts, basis=basis, as_svychisq=is_two_way
-    )
+    return smaller.survey.test(face, null, alternative, contrasts, as_svychisq=is_two_way)
 
 
 @serial_blas

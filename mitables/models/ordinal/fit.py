@@ -153,7 +153,7 @@ class OrdinalFit(PredictiveFit):
         if notes and self._sample.origin.are_cases:
             notes.append("The limits and p-value of an infinite coefficient are from its profile.")
         notes += self._check_in_words()
-        cuts = self._table(0.95, profile=False, most=0).iloc[: self._cuts]
+        cuts = self._table(1 - LEVEL, profile=False, most=0).iloc[: self._cuts]
         thresholds = Grid.of(cuts[["term", "estimate", "std_error"]], "Thresholds")
         return summarise(self, "Ordinal logit", self._reading, notes, thresholds)
 

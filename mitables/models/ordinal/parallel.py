@@ -53,7 +53,8 @@ def proportional_odds(maximum: Maximum) -> ProportionalOdds | None:
 def _test(x: Array, counts: Array, fitted: Array) -> ProportionalOdds | None:
     trials = counts.sum(axis=1)
     groups = counts.shape[1]
-    cuts, width = groups - 1, x.shape[1]
+    cuts = groups - 1
+    width = x.shape[1]
     pairs = list(np.ndindex(cuts, cuts))
     is_below = np.triu(np.ones((groups, cuts)))
     residuals = is_below - (fitted @ is_below)[:, None]  # [pattern, group, cut]

@@ -67,7 +67,7 @@ STUDIES = [
     of_independence("r × c", 1, 3, 400, False),
     of_independence("r × c", 1, 5, 40, True),
     of_independence("2 × 2 strata", 4, 2, 800, False),
-    of_independence("2 × 2 strata", 40, 2, 160, True, ["trend", "fisher"]),
+    of_independence("2 × 2 strata", 40, 2, 160, True, ["fisher"]),
     of_independence("r × c strata", 2, 3, 600, False),
     of_independence("r × c strata", 8, 3, 60, True),
     of_symmetry("2 × 2", 2, 400, False),

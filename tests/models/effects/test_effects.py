@@ -191,3 +191,8 @@ def test_any_collection_of_names_is_a_list(data, by):
 @pytest.mark.parametrize("level", [None, 0.9])
 def test_no_rows_have_no_predictions(data, level):
     assert mt.logit("y ~ g * x", data).predict(data.head(0), level).empty
+
+
+def test_a_column_named_row_is_a_focus_like_any_other(rng):
+    rows = pd.DataFrame({"y": rng.choice(list("abc"), 90), "row": rng.choice(list("pq"), 90)})
+    assert mt.logit("y ~ row", rows).effects("row").index.tolist() == list(range(6))
