@@ -15,7 +15,7 @@ from mitables.results import recorded
 
 
 @recorded
-def anova(*fits: LoglinearFit | RegressionFit) -> Changes:
+def anova(*fits: LoglinearFit | RegressionFit, method: str = "auto") -> Changes:
     """Test each model against the one before, by the fall in deviance.
 
     Parameters
@@ -23,6 +23,8 @@ def anova(*fits: LoglinearFit | RegressionFit) -> Changes:
     *fits : LoglinearFit, LogitFit or OrdinalFit
         Two or more of one kind, on the same cases. Of each two neighbours, one must be nested in
         the other.
+    method : {"auto", "chi2"}
+        The last refers every deviance to χ², as R does, however sparse the data.
 
     Returns
     -------
@@ -39,7 +41,8 @@ def anova(*fits: LoglinearFit | RegressionFit) -> Changes:
     """
     models = _candidates(fits)
     span = f"{fits[0].formula} to {fits[-1].formula}"
-    return Changes.of(sequence(models), Compared("sequence", span, fits[0].n, models[0].origin))
+    compared = Compared("sequence", span, fits[0].n, models[0].origin)
+    return Changes.of(sequence(models, method), compared)
 
 
 def _candidates(fits: Sequence[LoglinearFit | RegressionFit]) -> Sequence[Candidate[Any]]:

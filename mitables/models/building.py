@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.models.candidate import Candidate, Figures, ModelTest
 from mitables.models.changes import Changes, Compared
@@ -71,8 +72,13 @@ class Buildable(Result, ABC):
     def n(self) -> float: ...
 
     @recorded
-    def drop1(self) -> Changes:
+    def drop1(self, *, method: str = "auto") -> Changes:
         """Test each term that no other contains.
+
+        Parameters
+        ----------
+        method : {"auto", "chi2"}
+            The last refers every deviance to χ², as R does, however sparse the data.
 
         Returns
         -------
@@ -89,10 +95,10 @@ class Buildable(Result, ABC):
         """
         model = self._candidate(Scope(lower="~ 1"))
         compared = Compared("drop", self.formula, self.n, model.origin)
-        return Changes.of(_single_changes(model, model.droppable()), compared)
+        return Changes.of(_single_changes(model, model.droppable(), method), compared)
 
     @recorded
-    def add1(self, upper: str | None = None) -> Changes:
+    def add1(self, upper: str | None = None, *, method: str = "auto") -> Changes:
         """Test each absent term whose margins are present.
 
         Parameters
@@ -100,6 +106,8 @@ class Buildable(Result, ABC):
         upper : str, optional
             A formula of the terms to offer, in which the dot is this model. By default, any
             interaction.
+        method : {"auto", "chi2"}
+            The last refers every deviance to χ², as R does, however sparse the data.
 
         Returns
         -------
@@ -116,7 +124,7 @@ class Buildable(Result, ABC):
         """
         model = self._candidate(Scope(upper=upper, direction="forward"))
         compared = Compared("add", self.formula, self.n, model.origin)
-        return Changes.of(_single_changes(model, model.addable()), compared)
+        return Changes.of(_single_changes(model, model.addable(), method), compared)
 
     @recorded
     def step(
@@ -171,18 +179,26 @@ class Buildable(Result, ABC):
         return pd.DataFrame(list(self._steps), columns=list(Step._fields))
 
 
-def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
+def forces_chi2(method: str, origin: Origin) -> bool:
+    check_choice("method", method, ("auto", "chi2"))
+    if method == "chi2" and origin.is_survey:
+        raise MitablesError('method="chi2" ignores the design. With survey=, leave it out.')
+    return method == "chi2"
+
+
+def sequence(models: Sequence[Candidate[Any]], method: str) -> pd.DataFrame:
     """A row for each model, with its test against the one before."""
     if len({model.origin.design for model in models}) > 1:
         raise MitablesError(
             "The models differ in their survey design or in its rows. Give all the same survey=."
         )
+    by_chi2 = forces_chi2(method, models[0].origin)
     rows = [[models[0].description, np.nan, None, np.nan, None, *models[0].figures]]
     for number, (last, model) in enumerate(pairwise(models), 1):
         if last.is_within(model):
-            test = last.test(model)
+            test = last.test(model, by_chi2)
         elif model.is_within(last):
-            test = model.test(last)
+            test = model.test(last, by_chi2)
         else:
             raise MitablesError(
                 f"Models {number} and {number + 1} are not nested: {last.description} and "
@@ -193,16 +209,17 @@ def sequence(models: Sequence[Candidate[Any]]) -> pd.DataFrame:
     return _tests_frame(rows).astype({"df": "Int64"})
 
 
-def _test(model: Candidate[T], other: Candidate[T], term: T, quick: bool = False) -> ModelTest:
-    return other.test(model, quick) if term in model else model.test(other, quick)
+def _test(model: Candidate[T], other: Candidate[T], term: T, by_chi2: bool = False) -> ModelTest:
+    return other.test(model, by_chi2) if term in model else model.test(other, by_chi2)
 
 
-def _single_changes(model: Candidate[T], terms: Sequence[T]) -> pd.DataFrame:
+def _single_changes(model: Candidate[T], terms: Sequence[T], method: str) -> pd.DataFrame:
     """A row for each term: its test, and the model that dropping or adding it leaves."""
+    by_chi2 = forces_chi2(method, model.origin)
     rows = []
     for term in terms:
         other = model.changed(term)
-        rows.append([model.label(term), *_test(model, other, term), *other.figures])
+        rows.append([model.label(term), *_test(model, other, term, by_chi2), *other.figures])
     return _tests_frame(rows)
 
 
@@ -246,7 +263,7 @@ def _search(
             return model, tuple(steps)
         other, term = chosen
         action = "drop" if term in model else "add"
-        test = _test(model, other, term, quick=True)
+        test = _test(model, other, term, by_chi2=True)  # a step records no p-value
         steps.append(Step(action, model.label(term), test.deviance, test.df, *other.figures))
         seen.add(other.key)
         model = other

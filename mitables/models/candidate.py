@@ -8,7 +8,6 @@ from typing import Generic, NamedTuple, Self, TypeVar
 from mitables.data.source import Origin
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.inference.tails import chi2_log_tail
-from mitables.models.changes import SCORE, TOO_SPARSE
 
 T = TypeVar("T")
 
@@ -26,12 +25,6 @@ class ModelTest(NamedTuple):
     @classmethod
     def by_chi2(cls, deviance: float, df: int) -> "ModelTest":
         return cls(deviance, df, math.exp(chi2_log_tail(deviance, df)), "chi2")
-
-    @classmethod
-    def by_score(cls, deviance: float, df: int, log_pvalue: float | None) -> "ModelTest":
-        if log_pvalue is None:
-            return cls.without_pvalue(deviance, df, TOO_SPARSE)
-        return cls(deviance, df, math.exp(log_pvalue), SCORE)
 
     @classmethod
     def of_survey(cls, deviance: float, df: int, test: RaoScott | None) -> "ModelTest":
@@ -87,5 +80,5 @@ class Candidate(ABC, Generic[T]):
     def is_within(self, other: Self) -> bool: ...
 
     @abstractmethod
-    def test(self, larger: Self, quick: bool = False) -> ModelTest:
-        """The fall in deviance, and its test. If `quick`, its p-value is of no interest."""
+    def test(self, larger: Self, by_chi2: bool = False) -> ModelTest:
+        """The fall in deviance, and its test. With `by_chi2`, however few the cases are."""

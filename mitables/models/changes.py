@@ -28,12 +28,19 @@ _TITLES = {
     "sequence": "Analysis of deviance, from",
 }
 SCORE = "score"
+BOUND = "bound"
 TOO_SPARSE = "too sparse"
+TOO_LARGE = "too large"
 _METHODS = {
-    SCORE: 'A "score" p-value is from a score test that allows for few cases, since the deviance '
-    "would not follow χ².",
-    TOO_SPARSE: 'What is "too sparse" has no p-value: it has so few cases for the coefficients '
-    "that no test would hold its level. Merge levels, or drop other terms.",
+    SCORE: 'A "score" p-value is from a score test, and not from the deviance and df beside it. '
+    "Rare levels, rare outcomes or cases of high leverage bear on that test, so the deviance may "
+    "not follow χ².",
+    BOUND: 'A "bound" p-value is from the deviance, but is larger than χ² would make it, to allow '
+    "for rare levels, rare outcomes or cases of high leverage.",
+    TOO_SPARSE: 'What is "too sparse" has no p-value: so few cases bear on it, for the '
+    "coefficients, that no test would hold its level. Merge levels, or drop other terms.",
+    TOO_LARGE: 'What is "too large" has no p-value: χ² would be inaccurate, and the models have '
+    "too many coefficients for the score test. Merge levels, or drop other terms.",
     "untestable": 'What is "untestable" has no p-value: the other terms leave it nothing to fit.',
 }
 

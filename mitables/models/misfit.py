@@ -14,7 +14,7 @@ LEVEL = 0.05
 def lack_of_fit(fit: "PredictiveFit") -> str | None:
     """For the top of a summary. The rows of a `cbind()` may differ though their sums fit."""
     tests = {"its rows": fit._by_rows, "the table of its variables": fit._by_patterns}
-    failed = [(what, test) for what, test in tests.items() if test and test.pvalue < LEVEL]
+    failed = [(what, test) for what, test in tests.items() if test and test.pvalue <= LEVEL]
     if not failed:
         return None
     what, test = failed[0]
@@ -37,14 +37,15 @@ def lack_of_fit(fit: "PredictiveFit") -> str | None:
 
 
 def against_saturated(fit: "PredictiveFit") -> str:
+    """Nothing where there is no test, since G² is then no measure of the fit."""
     if not fit.grouped_df:
         return "The model is saturated: it fits the table of its variables exactly."
+    test = fit._by_patterns
+    if test is None:
+        return ""
     figures = (
         f"Against the saturated table: G² = {fit.grouped_deviance:,.2f} on {fit.grouped_df:,} df"
     )
-    test = fit._by_patterns
-    if test is None:
-        return f"{figures}. Too few cases share their values for a p-value."
     if test.method == "chi2":
         return f"{figures}, {p_equals(test.pvalue)}."
     return f"{figures}. Some counts are small for χ²; by a score test, {p_equals(test.pvalue)}."

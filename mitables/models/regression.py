@@ -16,7 +16,7 @@ from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.few_clusters import RegressionLeverage, Worth
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
-from mitables.models.building import Buildable, Scope, Step
+from mitables.models.building import Buildable, Scope, Step, forces_chi2
 from mitables.models.call import Call
 from mitables.models.candidate import ModelTest
 from mitables.models.editing import RightSide
@@ -248,14 +248,19 @@ class RegressionFit(Buildable):
         """
         return odds_ratios(self.tidy(level, profile=profile), self._design).reset_index(drop=True)
 
-    def term_tests(self) -> pd.DataFrame:
+    def term_tests(self, *, method: str = "auto") -> pd.DataFrame:
         """Test each term, given the terms that do not contain it.
+
+        Parameters
+        ----------
+        method : {"auto", "chi2"}
+            The last refers every deviance to χ², as R does, however sparse the data.
 
         Returns
         -------
         DataFrame
-            `term`, the fall in `deviance`, its `df`, `pvalue` and `method`. That is "chi2", "score"
-            where the cases are few, or "rao-scott"; or else it says why there is no p-value.
+            `term`, the fall in `deviance`, its `df`, `pvalue` and `method`. That is "chi2";
+            "score" or "bound" where χ² may be wrong; "rao-scott"; or why there is no p-value.
 
         Examples
         --------
@@ -264,6 +269,8 @@ class RegressionFit(Buildable):
         >>> model.term_tests()["pvalue"].round(3).tolist()
         [0.216, 0.0]
         """
+        if forces_chi2(method, self._sample.origin):
+            return self._tested_terms(by_chi2=True)
         return self._term_tests.copy()
 
     @recorded
@@ -377,9 +384,12 @@ class RegressionFit(Buildable):
         return pd.DataFrame(values, self._sample.row_labels, self.levels, copy=True)
 
     @cached_property
-    @serial_blas
     def _term_tests(self) -> pd.DataFrame:
-        tests = self._submodel().term_tests().items()
+        return self._tested_terms(by_chi2=False)
+
+    @serial_blas
+    def _tested_terms(self, by_chi2: bool) -> pd.DataFrame:
+        tests = self._submodel().term_tests(by_chi2).items()
         rows = [(self._design.label(term), *test) for term, test in tests]
         return pd.DataFrame(rows, columns=["term", *ModelTest._fields])
 

@@ -89,7 +89,7 @@ class Submodel(Candidate[Places]):
     def is_within(self, other: Self) -> bool:
         return is_nested(self.sample, self.maximum.deviance, other.sample, other.family)
 
-    def test(self, larger: Self, quick: bool = False) -> ModelTest:
+    def test(self, larger: Self, by_chi2: bool = False) -> ModelTest:
         df = larger.maximum.rank - self.maximum.rank
         deviance = max(self.maximum.deviance - larger.maximum.deviance, 0.0) if df else 0.0
         if not self.origin.allows_tests:
@@ -99,18 +99,18 @@ class Submodel(Candidate[Places]):
         if self.sample.survey is not None:
             found = nested_test(self.sample, self.maximum, larger.sample, larger.maximum, df)
             return ModelTest.of_survey(deviance, df, found)
-        if quick:
+        if by_chi2:
             return ModelTest.by_chi2(deviance, df)
         smaller, within = on_patterns_of(larger.sample, self.sample, self.maximum, larger.family)
         return change_of_cases(smaller.point, larger.scores, within, deviance, df)
 
-    def term_tests(self) -> dict[Places, ModelTest]:
+    def term_tests(self, by_chi2: bool) -> dict[Places, ModelTest]:
         """Each term's test, given the terms that do not contain it."""
         tests = {}
         for term in filter(None, self.design.terms):
             terms = tuple(other for other in self.design.terms if not set(term) < set(other))
             larger = self if terms == self.design.terms else self.with_terms(terms)
-            tests[term] = larger.changed(term).test(larger)
+            tests[term] = larger.changed(term).test(larger, by_chi2)
         return tests
 
     @cached_property

@@ -40,7 +40,7 @@ def summarise(
         *term_blocks(fit),
         Grid.of(confusion, "Training cases") if has_room else None,
         f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), {aic}"
-        f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_last_line(fit)}",
+        f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_last_line(fit)}".rstrip(),
         Grid.of(fit.steps, "Steps") if fit._steps else None,
         "The same data chose the terms, so the p-values, intervals, accuracy and AUC are "
         "optimistic."
@@ -98,7 +98,7 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
         )
     if (widest := fit._coefficient_widening.max()) > 1:
         notes.append(
-            "The model has many coefficients for its cases, so the intervals and p-values take "
+            "Some estimates rest on cases of high leverage, so their intervals and p-values take "
             f"the standard errors as up to {widest - 1:.0%} larger."
         )
     if fit._sample.origin.is_survey:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Hashable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,6 +37,21 @@ SPARSE_SHARE = 0.2
 NAMED_VARIABLES = 8
 
 
+class _ChosenMargin(NamedTuple):
+    """The margin that is furthest from independence, of a table too wide to show."""
+
+    screened: TableModel  # independence of the variables that were searched
+    axes: list[int]
+    choices: int
+
+    @classmethod
+    def of(cls, cells: Cells) -> "_ChosenMargin":
+        searched = misfit.most_associated(cells)
+        screened = _independence(cells.margin(searched))
+        axes = [searched[place] for place in _worst_axes(screened, range(len(searched)))]
+        return cls(screened, axes, misfit.possible_margins(len(cells.shape)))
+
+
 def of_table(
     table: Table,
     canvas: Canvas,
@@ -52,13 +67,10 @@ def of_table(
     cells = cells_of(table)
     choices = 1
     if variables is None and not misfit.is_legible(table.shape):
-        screened = misfit.most_associated(cells)
-        whole = _independence(cells.margin(screened))
-        axes = [screened[place] for place in _worst_axes(whole, range(len(screened)))]
-        choices = misfit.possible_margins(len(table.shape))
+        screened, axes, choices = _ChosenMargin.of(cells)
         _note_the_rest(canvas, cells, axes, is_chosen=True)
-        if len(screened) == len(table.shape):
-            _note_a_hidden_cell(canvas, whole, axes)
+        if len(screened.shape) == len(table.shape):
+            _note_a_hidden_cell(canvas, screened, axes)
     else:
         axes = _asked(table, variables, range(len(table.shape)))
         _note_the_rest(canvas, cells, axes, is_chosen=False)
@@ -201,14 +213,21 @@ def _test_of_margin(problem: TableModel, choices: int) -> list[str]:
     """Of independence. It pays for the number of margins that this one was chosen among."""
     if len(problem.shape) < 2 or not problem.whole:
         return []
-    test: MITest | LoglinearFit = LoglinearFit.of(problem, "auto", seed=0)
-    if len(problem.shape) == 2:  # so that it agrees with mi_test
-        test = independence_test(Triple(problem.cells, [0], [1], []), "auto", 0, seed=0)
+    test = _margin_test(problem)
     if choices == 1:
         return _figures(test, "Test")
+    return _figures(test, "Test, allowing for the choice of variables", _paid(test, choices))
+
+
+def _margin_test(problem: TableModel) -> MITest | LoglinearFit:
+    if len(problem.shape) == 2:  # so that it agrees with mi_test
+        return independence_test(Triple(problem.cells, [0], [1], []), "auto", 0, seed=0)
+    return LoglinearFit.of(problem, "auto", seed=0)
+
+
+def _paid(test: MITest | LoglinearFit, choices: int) -> float:
     log_pvalue = test.log_pvalue if isinstance(test, MITest) else test._tail.log_pvalue
-    paid = pvalue_from_log(bonferroni(log_pvalue, math.log(choices)))
-    return _figures(test, "Test, allowing for the choice of variables", paid)
+    return pvalue_from_log(bonferroni(log_pvalue, math.log(choices)))
 
 
 def _scope(axes: Sequence[int], problem: TableModel) -> str:

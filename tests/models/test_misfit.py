@@ -53,4 +53,4 @@ def test_measurements_with_a_few_ties_make_no_table():
     data = pd.DataFrame({"x": rng.integers(1000, size=200), "y": rng.integers(2, size=200)})
     model = mt.logit("y ~ x", data)
     assert model.grouped_pvalue is None
-    assert "Too few cases share" in " ".join(str(model.summary()).split())
+    assert "saturated" not in str(model.summary())

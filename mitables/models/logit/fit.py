@@ -119,7 +119,7 @@ class LogitFit(PredictiveFit):
         elif self.firth:
             notes.append(
                 "The estimates are by Firth's penalty, with profile intervals. The deviances and "
-                "the likelihood-ratio tests are unpenalised."
+                "the tests of terms are unpenalised."
             )
         if self._sample.response.kind is ResponseKind.ORDERED:
             notes.append(

@@ -112,8 +112,9 @@ class TableCandidate(Candidate[Term]):
     def is_within(self, other: Self) -> bool:
         return _is_nested(self.problem, other.problem)
 
-    def test(self, larger: Self, quick: bool = False) -> ModelTest:
-        return compare(self.problem, larger.problem, "chi2" if quick else self.method, self.seed)
+    def test(self, larger: Self, by_chi2: bool = False) -> ModelTest:
+        method = "chi2" if by_chi2 else self.method
+        return compare(self.problem, larger.problem, method, self.seed)
 
 
 def on_one_table(problems: Sequence[TableModel], method: str, seed: int) -> list[TableCandidate]:

@@ -19,13 +19,13 @@ from mitables.inference.rao_scott import RAO_SCOTT, RaoScott
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.models.candidate import ModelTest
-from mitables.models.changes import TOO_SPARSE
+from mitables.models.changes import TOO_LARGE
 from mitables.models.loglinear.conditional import no_interaction_log_pvalue
 from mitables.models.loglinear.estimate import cell_deviances
 from mitables.models.loglinear.layers import Layers
 from mitables.models.loglinear.margins import MarginSystem
 from mitables.models.loglinear.sampled import rao_scott_test
-from mitables.models.loglinear.scores import is_affordable, score_log_pvalue
+from mitables.models.loglinear.scores import is_affordable, score_test
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.terms import Hierarchy
 from mitables.simulated import pvalue_from_log
@@ -86,9 +86,9 @@ def compare(smaller: TableModel, larger: TableModel, method: str, seed: int) -> 
         if _is_conditional(smaller):
             tail = _simulate(smaller, larger, deviance, seed)
         elif is_affordable(smaller, added):
-            return ModelTest.by_score(deviance, df, score_log_pvalue(smaller, added, deviance))
+            return score_test(smaller, added, deviance, df)
         else:
-            return ModelTest.without_pvalue(deviance, df, TOO_SPARSE)
+            return ModelTest.without_pvalue(deviance, df, TOO_LARGE)
     if tail.method == "untestable":
         return ModelTest.without_pvalue(deviance, df)
     return ModelTest(deviance, df, pvalue_from_log(tail.log_pvalue), tail.method)

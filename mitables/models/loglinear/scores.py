@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mitables.kernels.jit import Array, serial_blas, spans
+from mitables.models.candidate import ModelTest
 from mitables.models.loglinear.margins import MarginSystem
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.sparse.addition import Addition, Directions
@@ -66,8 +67,8 @@ def is_affordable(smaller: TableModel, added: MarginSystem) -> bool:
 
 
 @serial_blas
-def score_log_pvalue(smaller: TableModel, added: MarginSystem, deviance: float) -> float | None:
-    """On the smaller model's facial set. None if the cases are too few for any test."""
+def score_test(smaller: TableModel, added: MarginSystem, deviance: float, df: int) -> ModelTest:
+    """On the smaller model's facial set."""
     from scipy import sparse
 
     fit = smaller.estimate
@@ -79,4 +80,4 @@ def score_log_pvalue(smaller: TableModel, added: MarginSystem, deviance: float) 
     matrix = sparse.csr_array(matrix[:, used].multiply(1 / lengths[used]))
     scores = CellScores(matrix, fit.counts[face], fit.fitted[face])
     directions = Directions.of(scores.information, used < old.shape[1])
-    return Addition(scores, directions).log_pvalue(deviance)
+    return Addition(scores, directions).test(deviance, df)

@@ -3,6 +3,9 @@
 The statistic is a sum over the cases and over their pairs, so its cumulants are sums over the
 outcomes. Fitting the smaller model conditions on that model's scores, which is allowed for to first
 order. Nothing is drawn, and nothing is fitted again.
+
+A score can miss a strong effect in a rare level, or beside a wild value. The deviance does not, so
+a cautious tail of that stands behind the test.
 """
 
 import math
@@ -15,6 +18,8 @@ import numpy as np
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.inference.tails import chi2_log_tail, gamma_log_tail
 from mitables.kernels.jit import Array
+from mitables.models.candidate import ModelTest
+from mitables.models.changes import BOUND, SCORE, TOO_SPARSE
 from mitables.models.sparse.scores import Scores, whitener
 from mitables.models.sparse.skews import Skews
 
@@ -28,6 +33,9 @@ LEAST_PAIRED = 0.25
 # A lone case can carry a score, but not a deviance. So the p-value is at least this share of the
 # deviance's on 1 df, which keeps the worst level of a Poisson count under 7%.
 LEAST_SHARE_OF_DEVIANCE_TAIL = 0.8
+# Of the level, what the deviance's cautious tail may spend beside the score. It spends far less.
+BOUND_SHARE = 0.1
+LEAST_CASES_PER_DF = 2  # with fewer, no deviance could reach that tail
 
 
 class Directions(NamedTuple):
@@ -72,22 +80,27 @@ class Addition:
         tested = ExpectedCounts(df, 1 / reciprocals, reciprocals)
         return chi2_is_accurate(tested, df, ExpectedCounts.of_bias(form.inflation * df, df))
 
-    def log_pvalue(self, deviance: float) -> float | None:
-        """At the smaller model's fit. None if the cases are too few for any test."""
+    def test(self, deviance: float, df: int) -> ModelTest:
+        """At the smaller model's fit. There is no p-value if the cases are too few for any test."""
+        too_sparse = ModelTest.without_pvalue(deviance, df, TOO_SPARSE)
         if not self.rank:
-            return None
+            return too_sparse
         scores, tested = self.scores, self.directions.tested
         reciprocals, axes = np.linalg.eigh(tested.T @ scores.products(self._plain.squares) @ tested)
-        form = _Form(self, tested @ axes, 1 / (1 + PADDING * np.maximum(reciprocals, 0)))
-        if abs(form.inflation) > MOST_INFLATION or not form.has_pairs:
-            return None
-        # The mean of the score, given the nuisance's.
-        centre = -scores.totals(scores.expected * self.nuisance_squares) / 2
-        statistic = (((scores.gradient - centre) @ form.weighted) ** 2).sum()
-        excess = statistic * form.deflation - form.weights.sum()
-        tail = gamma_log_tail(excess, form.variance, form.third_cumulant)
-        floor = math.log(LEAST_SHARE_OF_DEVIANCE_TAIL) + chi2_log_tail(deviance, 1)
-        return float(max(tail, floor))
+        reciprocals = np.maximum(reciprocals, 0)
+        form = _Form(self, tested @ axes, 1 / (1 + PADDING * reciprocals))
+        if abs(form.inflation) > MOST_INFLATION:
+            return too_sparse
+        inflation = max(form.inflation, self._plain.inflation, 0.0)
+        bound = _cautious_pvalue(deviance, reciprocals, inflation)
+        if not form.has_pairs:
+            has_cases = scores.expected.sum() >= LEAST_CASES_PER_DF * self.rank
+            return ModelTest(deviance, df, bound, BOUND) if has_cases else too_sparse
+        floor = LEAST_SHARE_OF_DEVIANCE_TAIL * math.exp(chi2_log_tail(deviance, 1))
+        by_score = max(form.pvalue, floor)
+        if bound / BOUND_SHARE < by_score:
+            return ModelTest(deviance, df, bound / BOUND_SHARE, BOUND)
+        return ModelTest(deviance, df, by_score, SCORE)
 
     @cached_property
     def nuisance_squares(self) -> Array:
@@ -150,6 +163,15 @@ class _Form:
         return (1 - self.inflation) / (1 + self._skews.two_nuisance / 2 / self.weights.sum())
 
     @property
+    def pvalue(self) -> float:
+        scores = self.scores
+        # The mean of the score, given the nuisance's.
+        centre = -scores.totals(scores.expected * self.addition.nuisance_squares) / 2
+        statistic = (((scores.gradient - centre) @ self.weighted) ** 2).sum()
+        excess = statistic * self.deflation - self.weights.sum()
+        return math.exp(gamma_log_tail(excess, self.variance, self.third_cumulant))
+
+    @property
     def has_pairs(self) -> bool:
         return bool(self._of_pairs > LEAST_PAIRED * (self.weights**2).sum())
 
@@ -185,6 +207,15 @@ class _Form:
     @cached_property
     def _skews(self) -> Skews:
         return Skews.of(self.scores, self.weighted, self.addition.directions.nuisance)
+
+
+def _cautious_pvalue(deviance: float, reciprocals: Array, inflation: float) -> float:
+    """From χ², with twice the allowance that small counts and the nuisance need.
+
+    The sparsest direction counts as 2 df, on which a lone case's deviance has its exact tail.
+    """
+    df = (1 + np.minimum(2 * reciprocals, 1)).sum()
+    return math.exp(chi2_log_tail(deviance * (1 - 2 * inflation), df))
 
 
 def _sum(scores: Scores, values: Array) -> float:

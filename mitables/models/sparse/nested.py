@@ -37,7 +37,7 @@ def change_of_cases(
     at_null = addition(CaseScores.of(likelihood, smaller, within), None)
     if at_null.suits_chi2(df):
         return ModelTest.by_chi2(deviance, df)
-    return ModelTest.by_score(deviance, df, at_null.log_pvalue(deviance))
+    return at_null.test(deviance, df)
 
 
 def _is_dense(scores: CaseScores, df: int) -> bool:

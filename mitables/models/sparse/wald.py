@@ -1,4 +1,4 @@
-"""How much wider a Wald interval must be, where the model has many coefficients for its cases."""
+"""How much wider a Wald interval must be, where an estimate rests on cases of high leverage."""
 
 import numpy as np
 import pandas as pd

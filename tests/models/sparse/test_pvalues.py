@@ -88,6 +88,69 @@ def test_a_level_for_each_case_has_no_pvalue_and_says_why():
     assert model.step("lrt").terms == []
 
 
+def test_a_strong_effect_in_a_rare_level_is_found():
+    """Three events in three cases, where the rest have one in a thousand. The score gives 0.28."""
+    data = pd.DataFrame({"g": list("abcdefghij"), "k": [10] * 9 + [3], "n": [10_000] * 9 + [3]})
+    row = mt.logit("cbind(k, n - k) ~ g", data).term_tests().iloc[0]
+    assert row["method"] == "bound"
+    assert stats.chi2.sf(row["deviance"], 9) < row["pvalue"] < 0.001
+
+
+def test_a_lone_case_has_its_exact_tail():
+    data = pd.DataFrame({"g": ["common", "lone"], "k": [1000, 1], "n": [100_000, 1]})
+    row = mt.logit("cbind(k, n - k) ~ g", data).term_tests().iloc[0]
+    assert row["pvalue"] == pytest.approx(1001 / 100_001, rel=0.01)
+
+
+def with_wild_value(rng, slope):
+    x = np.append(rng.normal(size=99), 300)
+    return pd.DataFrame({"x": x, "y": slope * x + rng.logistic(size=100) > 0})
+
+
+def test_a_wild_value_hides_no_effect_and_makes_none():
+    rng = np.random.default_rng(0)
+    model = mt.logit("y ~ x", with_wild_value(rng, 2))
+    assert model.term_tests()["pvalue"][0] < 1e-6
+    assert model.step("lrt").terms == [("x",)]
+    nulls = pd.concat(mt.logit("y ~ x", with_wild_value(rng, 0)).term_tests() for _ in range(150))
+    assert nulls["pvalue"].notna().all()
+    assert plausible_rate((nulls["pvalue"] <= 0.05).sum(), 150, 0.01, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("function", "formula"), [(mt.logit, "C(y) ~ z{}"), (mt.loglin, "~ y*z + z*x + x{}")]
+)
+def test_chi2_can_be_asked_for(function, formula):
+    term = " + x" if function is mt.logit else " + x:y"
+    smaller, larger = (function(formula.format(each), few_cases()) for each in ("", term))
+    assert "chi2" not in set(larger.drop1()["method"])
+    found = [
+        mt.anova(smaller, larger, method="chi2")[1:],
+        larger.drop1(method="chi2"),
+        smaller.add1(f"~ .{term}", method="chi2"),
+    ]
+    if function is mt.logit:
+        found.append(larger.term_tests(method="chi2"))
+    for tests in found:
+        assert set(tests["method"]) == {"chi2"}
+        assert_allclose(tests["pvalue"], stats.chi2.sf(tests["deviance"], tests["df"].astype(int)))
+
+
+def test_chi2_is_refused_for_a_survey():
+    model = mt.logit("I(y > 0) ~ z", few_cases(), survey=mt.Survey(cluster="set"))
+    with pytest.raises(mt.MitablesError, match="ignores the design"):
+        model.term_tests(method="chi2")
+    with pytest.raises(mt.MitablesError, match="method"):
+        model.drop1(method="LRT")
+
+
+def test_a_change_past_the_size_limit_is_not_blamed_on_the_cases(monkeypatch):
+    monkeypatch.setattr("mitables.models.loglinear.scores.MOST_COLUMNS", 10)
+    added = mt.loglin("~ (x + y + z + I(set > 5))^2", few_cases()).add1()
+    assert set(added["method"]) == {"too large"}
+    assert "too many coefficients" in " ".join(str(added.summary()).split())
+
+
 def test_what_is_untestable_has_no_pvalue():
     model = mt.logit("I(y > 0) ~ z + twice", few_cases().assign(twice=lambda d: 2 * d["z"]))
     table = mt.loglin("~ x1*x2", mt.Table([[4, 0], [3, 0]]))
@@ -108,7 +171,7 @@ def test_many_coefficients_widen_the_intervals():
         [np.log(ratio["conf_low"]), ratio["pvalue"]], row[["conf_low", "pvalue"]].tolist()
     )
     assert model.tidy(level=1 - row["pvalue"])["conf_low"][1] == pytest.approx(0, abs=1e-9)
-    assert "many coefficients" in str(model.summary())
+    assert "cases of high leverage, so" in str(model.summary())
 
 
 def test_criteria_charge_for_infinite_parameters():
