@@ -4,11 +4,11 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq, Origin
 from mitables.data.survey import Survey
@@ -19,10 +19,12 @@ from mitables.inference.calibration import calibrated_log_pvalue, permutation_lo
 from mitables.inference.rao_scott import RAO_SCOTT, RaoScott, SampledCells, check_size
 from mitables.inference.strata import Strata
 from mitables.inference.tails import chi2_log_tail
+from mitables.kernels.jit import Array
 from mitables.results import Result
 from mitables.simulated import pvalue_from_log, with_errors
 from mitables.summary import Grid, Summary, in_words, p_equals
 from mitables.tables.cells import Cells, number_cells, take_cells
+from mitables.tables.table import Data
 from mitables.tables.xtabs import tabulate
 
 METHODS = ("auto", "chi2", "permutation")
@@ -85,7 +87,7 @@ class MITest(Result):
     origin: Origin = field(default=Origin(), compare=False)
     _triple: "Triple | None" = field(default=None, compare=False)
     # The association of X and Y under the null: none, "common" to the strata, or a stated table.
-    _association: Any = field(default=None, compare=False)
+    _association: str | Array | None = field(default=None, compare=False)
     rao_scott: RaoScott | None = None
 
     @property
@@ -139,10 +141,10 @@ class Triple:
     def read(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         freq: Freq,
         na: str,
-        bins: Any,
+        bins: BinRules,
         allow_shares: bool = False,
         survey: Survey | None = None,
     ) -> "Triple":

@@ -1,14 +1,12 @@
 """Upper tails as logarithms, so that rankings survive underflow."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
 from mitables.kernels.jit import Array
 
 
-def chi2_log_tail(statistic: Any, df: Any) -> Array:
+def chi2_log_tail(statistic: Array | float, df: Array | float) -> Array:
     """log P(χ² ≥ statistic). It is 0 on 0 df."""
     x, shape = np.broadcast_arrays(np.maximum(statistic, 0) / 2, np.divide(df, 2))
     tail = np.where(shape > 0, special.gammaincc(shape, x), 1.0)
@@ -19,7 +17,7 @@ def chi2_log_tail(statistic: Any, df: Any) -> Array:
     return logs
 
 
-def gamma_log_tail(excess: Any, variance: Any, third: Any) -> Array:
+def gamma_log_tail(excess: Array | float, variance: Array | float, third: Array | float) -> Array:
     """The tail beyond mean + `excess` of the shifted gamma with this variance and third cumulant.
 
     Without a positive skew it is all but normal, which errs on the safe side.

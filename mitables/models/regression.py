@@ -5,11 +5,12 @@ from abc import abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from mitables.data.intervals import BinRule
 from mitables.design.design import Design
 from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, check_probability
@@ -71,7 +72,7 @@ class RegressionFit(Buildable):
         return self._call.code(self._function)
 
     @property
-    def bins(self) -> dict[Hashable, Any]:
+    def bins(self) -> dict[Hashable, BinRule]:
         """The bins of each binned column, as `bins=` takes them."""
         return dict(self._call.options.get("bins", {}))
 

@@ -16,10 +16,10 @@ from mitables.models.conditional.fit import ConditionalFit
 from mitables.models.logit.fit import LogitFit
 from mitables.models.loglinear.fit import LoglinearFit
 from mitables.models.loglinear.summary import verdict
+from mitables.models.misfit import LEVEL, lack_of_fit
 from mitables.models.ordinal.fit import OrdinalFit
 from mitables.models.predictive import PredictiveFit
 from mitables.models.regression import RegressionFit
-from mitables.models.summary import LEVEL, lack_of_fit
 from mitables.selection.pairs.result import Pairs
 from mitables.selection.result import Selection
 from mitables.summary import counted, in_words, p_equals
@@ -75,7 +75,7 @@ def _doubts(model: RegressionFit) -> Iterator[str]:
     if isinstance(model, PredictiveFit) and (misfit := lack_of_fit(model)):
         yield misfit
     check = model.proportional_odds if isinstance(model, OrdinalFit) else None
-    if check is not None and check.pvalue < LEVEL:
+    if check is not None and check.pvalue <= LEVEL:
         yield (
             f"The odds are not proportional ({p_equals(check.pvalue)}), so each odds ratio is an "
             "average of unlike ones."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from mitables.models.loglinear.table_model import TableModel
 CODINGS = ("treatment", "sum")
 MOST_COEFFICIENTS = 5_000
 MOST_WORK = 2e12  # cells × coefficients²
+UNRELATED = 1e-7  # a column's coefficient on another, below which it is the rounding of zero
+
+
+class Solution(NamedTuple):
+    basis: Array  # the columns that span the design on the facial set
+    inverse: Array  # of their R
+    values: Array  # their coefficients
+    estimable: Array  # which of those are finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +73,15 @@ class Coefficients:
 
     def _triangle(self, weights: Array) -> Array:
         """R of the weighted design, with the linear predictor as a last column."""
-        triangle: Any = np.empty((0, self.count + 1))
+        triangle: Array = np.empty((0, self.count + 1))
         for rows, design in self._chunks(weights > 0):
             linear = np.log(weights[rows] / self.problem.exposure[rows])
             weighted = np.column_stack([design, linear]) * np.sqrt(weights[rows])[:, None]
-            triangle = np.linalg.qr(np.vstack([triangle, weighted]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, weighted]), mode="r"))
         return triangle
 
     @cached_property
-    def _solution(self) -> tuple[Array, Array, Array, Array]:
-        """A basis of columns, its inverse R, its coefficients, and which of them are estimable."""
+    def _solution(self) -> Solution:
         problem = self.problem
         triangle, kept = self._triangle(problem.estimate.fitted), np.arange(self.count)
         if problem.estimate.rank < problem.nominal_rank < self.count:
@@ -86,23 +93,26 @@ class Coefficients:
         solved = inverse @ (q.T @ triangle)
         # A column that only the facial set makes redundant takes its relatives off to infinity.
         lost = np.setdiff1d(kept if problem.estimate.rank < problem.nominal_rank else basis, basis)
-        return basis, inverse, solved[:, -1], ~(np.abs(solved[:, lost]) > 1e-7).any(axis=1)
+        runs_away = (np.abs(solved[:, lost]) > UNRELATED).any(axis=1)
+        return Solution(basis, inverse, solved[:, -1], ~runs_away)
 
     @cached_property
     def estimates(self) -> Array:
         """NaN for a coefficient that is aliased, or that has no finite estimate."""
-        basis, _, values, estimable = self._solution
+        found = self._solution
         estimates = np.full(self.count, np.nan)
-        estimates[basis[estimable]] = values[estimable]
+        estimates[found.basis[found.estimable]] = found.values[found.estimable]
         return estimates
 
     @cached_property
     def covariance(self) -> Array:
         """A survey's is linearised, and mere amounts have none."""
-        basis, inverse, _, estimable = self._solution
-        covariance, root = np.full((self.count, self.count), np.nan), inverse[estimable]
-        found = where_estimable(self._weighted(root) @ root.T, (root**2).sum(axis=1))
-        covariance[np.ix_(basis[estimable], basis[estimable])] = found
+        found = self._solution
+        places = found.basis[found.estimable]
+        root = found.inverse[found.estimable]
+        known = where_estimable(self._weighted(root) @ root.T, (root**2).sum(axis=1))
+        covariance = np.full((self.count, self.count), np.nan)
+        covariance[np.ix_(places, places)] = known
         return covariance
 
     def _weighted(self, root: Array) -> Array:
@@ -117,10 +127,14 @@ class Coefficients:
     @cached_property
     def worth(self) -> Worth:
         """Of each coefficient's variance."""
-        basis, inverse, _, _ = self._solution
-        root = np.zeros((self.count, basis.size))
-        root[basis] = inverse
+        found = self._solution
+        root = np.zeros((self.count, found.basis.size))
+        root[found.basis] = found.inverse
         return self._worth(root)
+
+    def _whitening(self, rows: Array) -> Array:
+        """Rows of the design, or sums of them, on the whitened basis."""
+        return rows[:, self._solution.basis] @ self._solution.inverse
 
     def _worth(self, root: Array) -> Worth:
         if self.problem.survey is None:
@@ -131,9 +145,8 @@ class Coefficients:
     @cached_property
     def _whitened(self) -> tuple[Array, Array]:
         """The cells of the facial set, and their rows of the design on the whitened basis."""
-        basis, inverse, _, _ = self._solution
         face = np.flatnonzero(self.problem.estimate.face)
-        return face, self._columns.matrix(face)[:, basis] @ inverse
+        return face, self._whitening(self._columns.matrix(face))
 
     @cached_property
     def leverage(self) -> Array:
@@ -141,9 +154,8 @@ class Coefficients:
         fit = self.problem.estimate
         leverage = np.where(fit.face, 1.0, np.nan)
         if fit.df:
-            basis, inverse, _, _ = self._solution
             for rows, design in self._chunks(fit.face):
-                leverage[rows] = fit.fitted[rows] * ((design[:, basis] @ inverse) ** 2).sum(axis=1)
+                leverage[rows] = fit.fitted[rows] * (self._whitening(design) ** 2).sum(axis=1)
         return np.minimum(leverage, 1)
 
     def combinations(self, cells: Array, weights: Array) -> tuple[Array, Array, Worth]:
@@ -151,16 +163,16 @@ class Coefficients:
 
         A sum may be estimable though its coefficients are not. If it is not, it is NaN.
         """
-        basis, inverse, values, _ = self._solution
+        basis = self._solution.basis
         sums = np.zeros((len(cells), len(self.names)))
         for weight, own in zip(weights, cells.T, strict=True):
             sums += weight * self._columns.matrix(own)
-        estimates = sums[:, basis] @ values
+        estimates = sums[:, basis] @ self._solution.values
         if basis.size < self.count:
             triangle = self._triangle(self.problem.estimate.face.astype(float))[:, :-1]
             relations = np.linalg.lstsq(triangle[:, basis], triangle, rcond=None)[0]
             gaps = np.abs(sums - sums[:, basis] @ relations).max(axis=1)
-            estimates[gaps > 1e-7 * np.abs(sums).max(axis=1)] = np.nan
-        root = sums[:, basis] @ inverse
+            estimates[gaps > UNRELATED * np.abs(sums).max(axis=1)] = np.nan
+        root = self._whitening(sums)
         errors = linearised_errors((self._weighted(root) * root).sum(axis=1), (root**2).sum(axis=1))
         return estimates, np.where(np.isnan(estimates), np.nan, errors), self._worth(root)

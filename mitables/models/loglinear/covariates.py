@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from mitables.data.column import as_numbers, read_column
 from mitables.data.computed import ComputedFrame
 from mitables.data.derive import learn, values_of
-from mitables.data.frames import Coded, take
+from mitables.data.frames import Coded, Values, take
 from mitables.data.source import Source
 from mitables.design.bases import Line
 from mitables.design.learning import learn_curve
@@ -67,7 +66,7 @@ def transposed(factor: Factor, order: list[int]) -> Factor:
 class Properties:
     """What the data told of the cells, beside their counts."""
 
-    columns: Mapping[Hashable, Any] = field(default_factory=dict)  # a value for each listed cell
+    columns: Mapping[Hashable, Values] = field(default_factory=dict)  # a value for each listed cell
     listed: Array = field(default_factory=lambda: np.empty(0, np.int64))  # flat, and in order
     linear: frozenset[Hashable] = frozenset()  # the dimensions whose bare name is their number
     offsets: tuple[str, ...] = ()  # as a formula writes them
@@ -114,7 +113,7 @@ class CellReader:
         covariate = Covariate.of(predictor, spread.reshape(self.cells.shape))
         return covariate.factor(self._axes_behind(values))
 
-    def values(self, variable: Variable) -> Any:
+    def values(self, variable: Variable) -> Values:
         """On the possible cells."""
         rows = np.flatnonzero(self.allowed)
         labels = list(dict.fromkeys(columns_in(variable.expression)))
@@ -130,7 +129,7 @@ class CellReader:
         is_stored = derived.name in self.properties.columns
         return Variable.of_column(derived.name) if is_stored else derived
 
-    def _column(self, name: Hashable, rows: Array) -> Any:
+    def _column(self, name: Hashable, rows: Array) -> Values:
         if name in self.cells.names:
             axis = self.cells.names.index(name)
             return Coded(np.unravel_index(rows, self.cells.shape)[axis], self.cells.scales[axis])
@@ -172,6 +171,6 @@ class CellReader:
         return tuple(axes)
 
 
-def cell_name(cells: Cells, cell: Any) -> str:
+def cell_name(cells: Cells, cell: int | np.integer) -> str:
     places = zip(cells.names, cells.scales, np.unravel_index(cell, cells.sizes), strict=True)
     return ", ".join(f"{name}={scale.levels[code]!r}" for name, scale, code in places)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +12,12 @@ from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.loglinear.margins import MOST_RANK_COLUMNS, MarginSystem
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 TOLERANCE = 1e-11
-FIRST_SWEEPS, MOST_SWEEPS = 100, 20_000
+FIRST_SWEEPS = 100
+MOST_SWEEPS = 20_000
 # A cell off the facial set is fitted at about the margins' misfit. This far above, it is on it.
 CLEAR_OF_MISFIT = 1e4
 MOST_DOUBTFUL_CELLS = 200_000
@@ -66,15 +70,17 @@ def estimate(design: MarginSystem, counts: Array, start: Array) -> Estimate:
     sure = (counts > 0) | (fitted > CLEAR_OF_MISFIT * max(misfit, 1e-13) * totals[1].max())
     if (face & ~sure).any() and design.rank(sure) < rank:
         face[_vanishing_cells(design, sure, np.flatnonzero(face & ~sure))] = False
-        fitted, misfit, rank = start * face, np.inf, design.rank(face)
+        fitted = start * face
+        misfit = np.inf
+        rank = design.rank(face)
     if np.count_nonzero(face) == rank:
         return Estimate(counts, counts.astype(float), rank)
     if misfit > TOLERANCE:
         fitted, misfit = _finish(design, counts, fitted, totals)
     if not (converged := misfit <= TOLERANCE):
         warn(
-            f"The loglinear fit did not converge: a fitted margin is "
-            f"still off by {misfit:.1e} of its size. Merge rare levels, or drop terms."
+            f"The loglinear fit did not converge: a fitted margin is still off by {misfit:.1e} of "
+            "its size. Merge rare levels, or drop terms."
         )
     return Estimate(counts, fitted, rank, converged)
 
@@ -105,7 +111,7 @@ def _finish(
 
 
 @serial_blas
-def _newton_step(matrix: Any, counts: Array, means: Array) -> Array:
+def _newton_step(matrix: "csr_array", counts: Array, means: Array) -> Array:
     """The means after one step, which is halved until the likelihood gains."""
     from scipy.linalg import cho_factor, cho_solve
 

@@ -1,10 +1,11 @@
 """What each cell's mean is a multiple of: its offset, and nothing if it is impossible."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mitables.data.dataset import Dataset
 from mitables.data.labelled import labelled
@@ -18,15 +19,18 @@ from mitables.summary import counted
 from mitables.tables.cells import Cells
 from mitables.tables.levels import level_codes
 
+# A level, or a list of them, for each of some variables.
+Zero: TypeAlias = Mapping[Any, Any]
 
-def listed_zeros(zeros: Any) -> Sequence[Mapping[Hashable, Any]]:
+
+def listed_zeros(zeros: Zero | Sequence[Zero] | None) -> Sequence[Zero]:
     listed = [] if zeros is None else [zeros] if isinstance(zeros, Mapping) else zeros
     if not isinstance(listed, Sequence) or not all(isinstance(z, Mapping) and z for z in listed):
         raise DataError('structural_zeros must list cells, as [{"Class": "Crew", "Age": "Child"}].')
     return listed
 
 
-def impossible_cells(cells: Cells, zeros: Sequence[Mapping[Hashable, Any]]) -> Array:
+def impossible_cells(cells: Cells, zeros: Sequence[Zero]) -> Array:
     """Marks in an array that is shaped as the table."""
     marked, names = np.zeros(cells.sizes, bool), Names(cells.names)
     for zero in zeros:
@@ -79,7 +83,7 @@ def exposures_of_cells(dataset: Dataset, reader: CellReader) -> Array:
     return exposures_of_array(offsets.reshape(reader.cells.shape), reader)
 
 
-def exposures_of_array(offset: Any, reader: CellReader) -> Array:
+def exposures_of_array(offset: ArrayLike, reader: CellReader) -> Array:
     cells = reader.cells
     try:
         offsets = np.asarray(offset, float)
@@ -120,7 +124,7 @@ def _is_usable(exposures: Array) -> Array:
     return (exposures > 0) & (exposures < np.inf)
 
 
-def _no_offset(cells: Cells, cell: Any) -> DataError:
+def _no_offset(cells: Cells, cell: int | np.integer) -> DataError:
     return DataError(
         f"The cell {cell_name(cells, cell)} has no finite offset, or one too large to be a "
         "logarithm. Give it the log of its exposure, or list it in structural_zeros."

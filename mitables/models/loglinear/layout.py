@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from mitables.formula.terms import Factor
 from mitables.kernels.jit import Array
 from mitables.models.loglinear.covariates import Properties
 from mitables.models.loglinear.dimensions import Listing, PossibleAxis, Subset
-from mitables.models.loglinear.exposure import impossible_cells
+from mitables.models.loglinear.exposure import Zero, impossible_cells
 from mitables.tables.cells import Cells
 
 MOST_CELLS = 20_000_000
@@ -30,7 +29,7 @@ MOST_CELLS = 20_000_000
 class Layout:
     """Variables are known by their position in the formula: the columns, then those derived."""
 
-    def __init__(self, dataset: Dataset, zeros: Sequence[Mapping[Hashable, Any]]) -> None:
+    def __init__(self, dataset: Dataset, zeros: Sequence[Zero]) -> None:
         self._dataset, self._zeros = dataset, zeros
         self._query, self._side = dataset.query, dataset.formula.right
         self._width = len(dataset.query.source.names.labels)

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from mitables.errors import DataError
 from mitables.kernels import scaling
 from mitables.kernels.jit import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Axes: TypeAlias = tuple[int, ...]
 
@@ -79,9 +82,13 @@ class MarginSystem:
     ) -> tuple[Array, float]:
         """Scale `start` to these totals. Returns the cells, and their relative misfit."""
         plan = self._plan
-        work, leaves = np.empty(plan.work), np.empty((3, plan.leaves))
-        work[: self.size], leaves[:2] = start, totals
-        misfit = scaling.scale_cells(*plan[:3], work, leaves, tolerance, sweeps)
+        work = np.empty(plan.work)
+        work[: self.size] = start
+        leaves = np.empty((3, plan.leaves))
+        leaves[:2] = totals
+        misfit = scaling.scale_cells(
+            plan.visits, plan.keys, plan.scores, work, leaves, tolerance, sweeps
+        )
         return work[: self.size].copy(), misfit
 
     def blocks_at(self, rows: Array) -> list[Grouping]:
@@ -97,7 +104,7 @@ class MarginSystem:
             for keys, size, scores in self.blocks
         ]
 
-    def matrix(self, rows: Array) -> Any:
+    def matrix(self, rows: Array) -> "csr_array":
         """The sparse design on these cells, with a column for every group of every block."""
         from scipy import sparse
 
@@ -110,7 +117,7 @@ class MarginSystem:
             (values.T.ravel(), columns.T.ravel(), bounds), (rows.size, edges[-1])
         )
 
-    def gram(self, rows: Array) -> Any:
+    def gram(self, rows: Array) -> "csr_array":
         parts = (self.matrix(rows[i : i + GRAM_ROWS]) for i in range(0, rows.size, GRAM_ROWS))
         return sum(part.T.tocsr() @ part for part in parts)
 

@@ -1,6 +1,8 @@
 """From a formula and data to a fitted loglinear model."""
 
-from typing import Any
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
 
 from mitables.data.intervals import BinRules
 from mitables.data.read import read
@@ -11,6 +13,7 @@ from mitables.inference.rao_scott import SampledCells
 from mitables.models.loglinear.building import GRAMMAR, read_model
 from mitables.models.loglinear.covariates import CellReader
 from mitables.models.loglinear.exposure import (
+    Zero,
     exposures_of_array,
     exposures_of_cells,
     exposures_of_rows,
@@ -29,8 +32,8 @@ def loglin(
     formula: str,
     data: Data,
     *,
-    structural_zeros: Any = None,
-    offset: Any = None,
+    structural_zeros: Zero | Sequence[Zero] | None = None,
+    offset: str | ArrayLike | None = None,
     method: str = "auto",
     freq: Freq = None,
     na: str = "drop",

@@ -9,7 +9,7 @@ import pandas as pd
 from mitables.models.loglinear.building import generating_class
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.loglinear.words import reading
-from mitables.models.summary import LEVEL
+from mitables.models.misfit import LEVEL
 from mitables.simulated import with_errors
 from mitables.summary import Grid, Summary, counted, in_words, p_equals
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,9 @@ from mitables.models.loglinear.margins import Axes, MarginSystem
 from mitables.models.loglinear.terms import Hierarchy, is_plain
 from mitables.tables.cells import Cells
 
-ROUGH_TOLERANCE, ROUGH_SWEEPS = 1e-6, 50
+# For the refits of simulated tables, whose deviances are only ranked.
+ROUGH_TOLERANCE = 1e-6
+ROUGH_SWEEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class TableModel:
     def with_model(self, model: Hierarchy) -> "TableModel":
         return replace(self, model=model)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """The design is large, and quick to build again."""
         return {name: value for name, value in vars(self).items() if name != "design"}
 
