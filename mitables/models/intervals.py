@@ -1,6 +1,8 @@
 """Limits and p-values of coefficients: Wald's, or from the profile of the likelihood."""
 
+import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +15,55 @@ from mitables.models.maximum import Maximum
 from mitables.models.profile import profile
 from mitables.progress import Progress
 
+# The score of a count of k has a squared skew of 1 / k. From five on, Wald's level stays near 6%.
+NEGLIGIBLE_SQUARED_SKEW = 0.2
+# With this, so it does for counts of one to four, where it would reach 13%, 9%, 7% and 7%.
+WIDENING_PER_SQUARED_SKEW = 0.7
 
-def wald_table(values: Array, errors: Array, level: float, worth: Worth) -> pd.DataFrame:
+
+class Widening(NamedTuple):
+    """The factors on standard errors in Wald limits and tests, to each side of the estimates."""
+
+    below: Array
+    above: Array
+
+    @classmethod
+    def none(cls, size: int = 1) -> "Widening":
+        return cls(np.ones(size), np.ones(size))
+
+    @classmethod
+    def of_skews(cls, skews: Array) -> "Widening":
+        """The log of a small count may be far above its mean's, but not far below."""
+        excess = np.clip(skews**2, NEGLIGIBLE_SQUARED_SKEW, 1) - NEGLIGIBLE_SQUARED_SKEW
+        factors = 1 + WIDENING_PER_SQUARED_SKEW * excess
+        return cls(np.where(skews > 0, factors, 1), np.where(skews < 0, factors, 1))
+
+    @property
+    def greater(self) -> Array:
+        return np.maximum(self.below, self.above)
+
+    def in_words(self) -> list[str]:
+        widest = self.greater.max(initial=1)
+        if widest == 1:
+            return []
+        return [
+            "Some estimates rest on small counts or on cases of high leverage, so their limits "
+            f"and p-values take the standard errors as up to {math.ceil(100 * (widest - 1))}% "
+            "larger."
+        ]
+
+
+def wald_table(
+    values: Array, errors: Array, level: float, worth: Worth, widening: Widening | None = None
+) -> pd.DataFrame:
+    widening = widening or Widening.none()
     reach = worth.margins(errors, level)
-    pvalues = worth.pvalues(values, errors)
-    limits = {"conf_low": values - reach, "conf_high": values + reach}
+    towards_zero = np.where(values > 0, widening.below, widening.above)
+    pvalues = worth.pvalues(values, errors * towards_zero)
+    limits = {
+        "conf_low": values - reach * widening.below,
+        "conf_high": values + reach * widening.above,
+    }
     return pd.DataFrame({"estimate": values, "std_error": errors, **limits, "pvalue": pvalues})
 
 

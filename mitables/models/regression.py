@@ -23,7 +23,7 @@ from mitables.models.candidate import ModelTest
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
 from mitables.models.effects.cases import At, Columns
-from mitables.models.intervals import coefficient_table, wald_table
+from mitables.models.intervals import Widening, coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.maximum import Family, Maximum
 from mitables.models.odds import odds_ratios
@@ -355,15 +355,16 @@ class RegressionFit(Buildable):
     def _leverage(self) -> RegressionLeverage:
         return leverage(self._sample, self._point)
 
-    def _widening(self, contrasts: Array) -> Array:
-        """The factor on each contrast's standard error, in its Wald interval and test."""
+    def _widening(self, contrasts: Array) -> Widening:
         if self._is_penalised or not self._sample.origin.are_cases:
-            return np.ones(len(contrasts))
+            return Widening.none(len(contrasts))
         return widening(self._scores, contrasts)
 
     @cached_property
-    def _coefficient_widening(self) -> Array:
-        return self._maximum.spread(self._widening(self._maximum.contrasts), fill=1.0)
+    def _coefficient_widening(self) -> Widening:
+        maximum = self._maximum
+        sides = [maximum.spread(side, fill=1.0) for side in self._widening(maximum.contrasts)]
+        return Widening(*np.where(maximum.infinite == 0, sides, 1.0))
 
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:

@@ -96,11 +96,7 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
             f"An odds ratio is for a rise of one unit, which is more than the whole range of "
             f"{in_words(narrow)}. For a rise of one standard deviation, use scale()."
         )
-    if (widest := fit._coefficient_widening.max()) > 1:
-        notes.append(
-            "Some estimates rest on cases of high leverage, so their intervals and p-values take "
-            f"the standard errors as up to {widest - 1:.0%} larger."
-        )
+    notes += fit._coefficient_widening.in_words()
     if fit._sample.origin.is_survey:
         worth = fit._worth(np.eye(len(fit._covariance)))
         notes += filter(None, [worth.in_words(np.sqrt(np.diag(fit._covariance)))])

@@ -11,6 +11,7 @@ import pandas as pd
 from mitables.inference.rao_scott import linearised_errors
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
+from mitables.models.intervals import wald_table
 from mitables.models.profile import profile
 from mitables.models.sampled import score_covariance
 from mitables.models.unbounded import one_sided
@@ -74,10 +75,9 @@ class Estimator:
                 return LogRatio()
             return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
         worth = fit._worth(gradient[None])
-        errors = error * fit._widening(contrast[None])
-        margin = worth.margins(errors, self.level).item()
-        pvalue = worth.pvalues(np.array([estimate]), errors).item()
-        return LogRatio(estimate, error, estimate - margin, estimate + margin, pvalue)
+        widening = fit._widening(contrast[None])
+        table = wald_table(np.array([estimate]), np.array([error]), self.level, worth, widening)
+        return LogRatio(**table.iloc[0])
 
     def _errors(self, gradients: Array) -> Array:
         """By the delta method, from the fit's factor: a covariance would swamp differences."""

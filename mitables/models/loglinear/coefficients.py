@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mitables.design.aliasing import independent_columns
 from mitables.design.design import Design
@@ -13,6 +14,7 @@ from mitables.errors import DataError
 from mitables.inference.few_clusters import Worth
 from mitables.inference.rao_scott import linearised_errors, where_estimable
 from mitables.kernels.jit import Array, spans
+from mitables.models.intervals import NEGLIGIBLE_SQUARED_SKEW, Widening, wald_table
 from mitables.models.loglinear.factors import CHUNK_VALUES, CellDesign
 from mitables.models.loglinear.table_model import TableModel
 
@@ -124,13 +126,42 @@ class Coefficients:
         face, whitened = self._whitened
         return root @ (whitened.T @ self.problem.survey.covariance(face) @ whitened)
 
+    def table(self, level: float) -> pd.DataFrame:
+        """A row for each coefficient, with Wald limits."""
+        errors = np.sqrt(self.covariance.diagonal())
+        return wald_table(self.estimates, errors, level, self.worth, self.widening)
+
     @cached_property
     def worth(self) -> Worth:
         """Of each coefficient's variance."""
+        return self._worth(self._root)
+
+    @cached_property
+    def widening(self) -> Widening:
+        return self._widening(self._root * ~np.isnan(self.estimates)[:, None])
+
+    @property
+    def _root(self) -> Array:
+        """Each coefficient, on the whitened basis."""
         found = self._solution
         root = np.zeros((self.count, found.basis.size))
         root[found.basis] = found.inverse
-        return self._worth(root)
+        return root
+
+    def _widening(self, root: Array) -> Widening:
+        """No score's squared skew is more than that of the least count."""
+        fit = self.problem.estimate
+        if not self.problem.whole or fit.fitted[fit.face].min() * NEGLIGIBLE_SQUARED_SKEW >= 1:
+            return Widening.none(len(root))
+        lengths = np.linalg.norm(root, axis=1)
+        directions = self._solution.inverse @ root.T / np.where(lengths > 0, lengths, np.inf)
+        skews = np.zeros(len(root))
+        for rows, design in self._chunks(fit.face):
+            columns = design[:, self._solution.basis]
+            for span in spans(len(root), max(CHUNK_VALUES // rows.size, 1)):
+                along = columns @ directions[:, span]
+                skews[span] += fit.fitted[rows] @ (along * along * along)
+        return Widening.of_skews(skews)
 
     def _whitening(self, rows: Array) -> Array:
         """Rows of the design, or sums of them, on the whitened basis."""
@@ -158,8 +189,8 @@ class Coefficients:
                 leverage[rows] = fit.fitted[rows] * (self._whitening(design) ** 2).sum(axis=1)
         return np.minimum(leverage, 1)
 
-    def combinations(self, cells: Array, weights: Array) -> tuple[Array, Array, Worth]:
-        """For each row of `cells`, a weighted sum of their log rates, with its error and `Worth`.
+    def combinations(self, cells: Array, weights: Array, level: float) -> pd.DataFrame:
+        """For each row of `cells`, a weighted sum of their log rates, with Wald limits.
 
         A sum may be estimable though its coefficients are not. If it is not, it is NaN.
         """
@@ -173,6 +204,8 @@ class Coefficients:
             relations = np.linalg.lstsq(triangle[:, basis], triangle, rcond=None)[0]
             gaps = np.abs(sums - sums[:, basis] @ relations).max(axis=1)
             estimates[gaps > UNRELATED * np.abs(sums).max(axis=1)] = np.nan
+        estimates[~self.problem.allowed[cells].all(axis=1)] = np.nan
         root = self._whitening(sums)
         errors = linearised_errors((self._weighted(root) * root).sum(axis=1), (root**2).sum(axis=1))
-        return estimates, np.where(np.isnan(estimates), np.nan, errors), self._worth(root)
+        errors[np.isnan(estimates)] = np.nan
+        return wald_table(estimates, errors, level, self._worth(root), self._widening(root))

@@ -9,8 +9,8 @@ import pandas as pd
 
 from mitables.effects import Effects
 from mitables.errors import check_choice, check_probability
+from mitables.kernels.jit import Array
 from mitables.models.building import Scope, Step
-from mitables.models.intervals import wald_table
 from mitables.models.loglinear import building, ratios
 from mitables.models.loglinear.coefficients import CODINGS, Coefficients
 from mitables.models.loglinear.figures import TableFit
@@ -56,12 +56,12 @@ class LoglinearFit(TableFit):
     @property
     def params(self) -> pd.Series:
         """In treatment coding. NaN where aliased or infinite."""
-        return self.tidy().set_index("term")["estimate"]
+        return self._by_term(self._treatment.estimates, "estimate")
 
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        return self.tidy().set_index("term")["std_error"]
+        return self._by_term(np.sqrt(self._treatment.covariance.diagonal()), "std_error")
 
     def cov_params(self, coding: str = "treatment") -> pd.DataFrame:
         """The covariance of the coefficients.
@@ -110,8 +110,7 @@ class LoglinearFit(TableFit):
         """
         check_probability("level", level)
         found = self._coefficients(coding)
-        errors = np.sqrt(found.covariance.diagonal())
-        table = wald_table(found.estimates, errors, level, found.worth)
+        table = found.table(level)
         table.insert(0, "term", found.names)
         return table
 
@@ -226,6 +225,9 @@ class LoglinearFit(TableFit):
 
     def _reached(self, found: building.TableCandidate, steps: tuple[Step, ...]) -> Self:
         return replace(self.of(found.problem, self._method, self._seed), _steps=steps)
+
+    def _by_term(self, values: Array, name: str) -> pd.Series:
+        return pd.Series(values, pd.Index(self._treatment.names, name="term"), name=name, copy=True)
 
     def _bound(self, formula: str | None) -> Hierarchy | None:
         return None if formula is None else building.edited(self._problem, formula)

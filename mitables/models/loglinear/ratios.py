@@ -9,7 +9,6 @@ import pandas as pd
 from mitables.effects import LIMITS, Caption, Effects
 from mitables.errors import MitablesError, check_probability
 from mitables.kernels.jit import Array
-from mitables.models.intervals import wald_table
 from mitables.models.loglinear.coefficients import Coefficients
 from mitables.models.loglinear.table_model import TableModel
 from mitables.models.odds import odds_ratios
@@ -32,22 +31,21 @@ def fitted_odds_ratios(found: Coefficients, a: Hashable, b: Hashable, level: flo
     local.check_size(math.prod(sizes))
 
     corners = _corners(problem, local, modifiers, others)
-    logs, errors, worth = found.combinations(corners, CROSS_PRODUCT)
-    impossible = ~problem.allowed[corners].all(axis=1)
-    logs[impossible] = errors[impossible] = np.nan
-    figures = wald_table(logs, errors, level, worth).rename(columns={"estimate": "odds_ratio"})
+    figures = found.combinations(corners, CROSS_PRODUCT, level).rename(
+        columns={"estimate": "odds_ratio"}
+    )
     with np.errstate(over="ignore"):
         figures[["odds_ratio", *LIMITS]] = np.exp(figures[["odds_ratio", *LIMITS]])
 
     notes = []
-    if (errors == 0).any():
+    if (figures["std_error"] == 0).any():
         notes.append("A ratio whose std_error is 0 is fixed at 1 by the model, and not estimated.")
     if joining and others:
         same = in_words(cells.names[axis] for axis in others)
         notes.append(f"The model makes each ratio the same at every level of {same}.")
     if problem.has_offset:
         notes.append("The offset is left out, so these are ratios of rate ratios.")
-    if np.isnan(logs).any():
+    if figures["odds_ratio"].isna().any():
         notes.append("A blank ratio is not estimable: it rests on cells that are fitted as zero.")
     codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     strata = cells.margin(modifiers).frame(codes)

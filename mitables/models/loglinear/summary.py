@@ -122,7 +122,9 @@ def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
     blocks = [Grid.of(tidy, title), blank if tidy["estimate"].isna().any() else None]
     if fit._problem.survey is None:
         return blocks
-    return [*blocks, fit._coefficients("treatment").worth.in_words(tidy["std_error"].to_numpy())]
+    found = fit._treatment
+    few_clusters = found.worth.in_words(tidy["std_error"].to_numpy())
+    return [*blocks, few_clusters, *found.widening.in_words()]
 
 
 def _path(fit: "LoglinearFit") -> list[str | Grid]:

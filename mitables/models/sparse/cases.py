@@ -92,6 +92,11 @@ class CaseScores(Scores):
         """If each case counted for its leverage."""
         return self.products(np.broadcast_to(self.leverages, self.expected.shape))
 
+    @cached_property
+    def sized_information(self) -> Array:
+        """If each outcome counted for its size. It bounds the fourth moment in any direction."""
+        return self.products(self.sizes)
+
     def squares(self, directions: Array) -> Array:
         if directions.shape[1] * FEW_DIRECTIONS > self.likelihood.columns.width:
             return np.maximum(self._quadratic(directions @ directions.T), 0)

@@ -1,11 +1,11 @@
-"""How much wider a Wald interval must be, where an estimate rests on cases of high leverage."""
+"""How much wider a Wald interval must be, for small counts and for cases of high leverage."""
 
 import numpy as np
 import pandas as pd
 
 from mitables.inference.few_clusters import Worth
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.intervals import wald_table
+from mitables.models.intervals import NEGLIGIBLE_SQUARED_SKEW, Widening, wald_table
 from mitables.models.sparse.cases import CaseScores
 
 # Of the Wald statistic. This share takes a level of 5% to 6%, and below it the textbook will do.
@@ -18,18 +18,25 @@ PER_SQUARED_SKEW = -1.2
 
 
 @serial_blas
-def widening(scores: CaseScores, contrasts: Array) -> Array:
-    """For each contrast [any, coefficient], the factor on its standard error. Most often it is 1.
+def widening(scores: CaseScores, contrasts: Array) -> Widening:
+    """For each contrast [any, coefficient]. Most often there is none."""
+    whitened = contrasts @ scores.directions
+    lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
+    directions = (whitened / np.where(lengths > 0, lengths, np.inf)) @ scores.directions.T
+    for_leverage = _for_leverage(scores, directions)
+    for_skew = Widening.of_skews(_skews(scores, directions))
+    return Widening(*np.maximum(for_skew, for_leverage))
+
+
+def _for_leverage(scores: CaseScores, directions: Array) -> Array:
+    """The factor on the standard error, along each direction of unit variance.
 
     A fit follows its cases by their leverage, so an estimate varies more than its information
     says, by the leverage that its own cases have on the other coefficients.
     """
-    factors = np.ones(len(contrasts))
+    factors = np.ones(len(directions))
     if scores.leverages.max() <= NEGLIGIBLE_INFLATION:
         return factors
-    whitened = contrasts @ scores.directions
-    lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
-    directions = (whitened / np.where(lengths > 0, lengths, np.inf)) @ scores.directions.T
     overall = (directions @ scores.levered_information * directions).sum(axis=1)
     for place in np.flatnonzero(overall > NEGLIGIBLE_INFLATION):
         along = scores.along(directions[place])
@@ -44,14 +51,27 @@ def widening(scores: CaseScores, contrasts: Array) -> Array:
     return factors
 
 
+def _skews(scores: CaseScores, directions: Array) -> Array:
+    """Zero where a bound on the fourth moment shows that the skew is negligible."""
+    skews = np.zeros(len(directions))
+    if scores.sizes.max() <= NEGLIGIBLE_SQUARED_SKEW:
+        return skews
+    bounds = (directions @ scores.sized_information * directions).sum(axis=1)
+    for place in np.flatnonzero(bounds > NEGLIGIBLE_SQUARED_SKEW):
+        along = scores.along(directions[place])
+        skews[place] = (scores.expected * along * along * along).sum()
+    return skews
+
+
 def widened_table(
-    table: pd.DataFrame, factors: Array, level: float, profiled: Array
+    table: pd.DataFrame, factors: Widening, level: float, profiled: Array
 ) -> pd.DataFrame:
     """A table of coefficients, with these factors in the limits and p-values of its Wald rows."""
     estimates, errors = table["estimate"].to_numpy(), table["std_error"].to_numpy()
-    rows = (factors > 1) & ~profiled & np.isfinite(errors)
+    rows = (factors.greater > 1) & ~profiled & np.isfinite(errors)
     if rows.any():
-        wider = wald_table(estimates[rows], (errors * factors)[rows], level, Worth.of_cases())
+        own = Widening(factors.below[rows], factors.above[rows])
+        wider = wald_table(estimates[rows], errors[rows], level, Worth.of_cases(), own)
         columns = ["conf_low", "conf_high", "pvalue"]
         table.loc[rows, columns] = wider[columns].to_numpy()
     return table

@@ -174,6 +174,27 @@ def test_many_coefficients_widen_the_intervals():
     assert "cases of high leverage, so" in str(model.summary())
 
 
+@pytest.mark.parametrize("trials", [13, 48, 90])
+@pytest.mark.parametrize("rare_first", [False, True])
+def test_a_coefficient_on_a_few_events_holds_its_level(trials, rare_first):
+    """The exact levels of plain Wald tests are 12%, 8% and 6%."""
+    events = np.arange(1, 7)
+    pvalues = []
+    for k in events:
+        levels = ["b", "a"] if rare_first else ["a", "b"]
+        data = pd.DataFrame({"g": levels, "k": [2000, k], "n": [200_000, trials]}).sort_values("g")
+        logit = mt.logit("cbind(k, n - k) ~ g", data)
+        rates = mt.loglin("k ~ g + offset(log(n))", data)
+        table = mt.loglin("~ x1*x2", mt.Table(np.column_stack([data.n - data.k, data.k])))
+        row = logit.tidy().iloc[1]
+        for same in (logit.contrasts("g"), table.odds_ratios("x1", "x2"), table.tidy()):
+            assert same["pvalue"].iloc[-1] == pytest.approx(row["pvalue"], rel=1e-4)
+        limits = logit.tidy(level=1 - max(row["pvalue"], 1e-6)).iloc[1][["conf_low", "conf_high"]]
+        assert row["pvalue"] < 1e-6 or limits.abs().min() == pytest.approx(0, abs=1e-6)
+        pvalues.append([row["pvalue"], rates.rate_ratios()["pvalue"][0]])
+    assert (stats.binom.pmf(events, trials, 0.01) @ (np.array(pvalues) <= 0.05) < 0.065).all()
+
+
 def test_criteria_charge_for_infinite_parameters():
     counts = np.arange(1, 9).reshape(2, 2, 2)
     counts[0, 0] = 0
