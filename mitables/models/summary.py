@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be read
 BY_DESIGN = "Each deviance is divided by its design effects, and referred to F, not to χ²."
+MOST_BY_CLASS = 4 * MOST_ROWS  # of more coefficients, the rows shown would omit most classes
 
 
 def summarise(
@@ -35,7 +36,7 @@ def summarise(
         lack_of_fit(fit),
         f"Call: {fit.call}\n{reading}\nData: {origin.describe(fit.n)}.",
         "\n".join([*notes, *aliased]),
-        *coefficient_blocks(fit),
+        *_coefficients_if_few(fit),
         extra,
         *term_blocks(fit),
         Grid.of(confusion, "Training cases") if has_room else None,
@@ -70,6 +71,16 @@ def term_blocks(fit: "RegressionFit") -> list[Grid | str]:
         return [Grid.of(tests, "Tests of terms"), *notes]
     grid = Grid.of(tests.drop(columns="method"), title)
     return [grid, BY_DESIGN] if fit._sample.origin.is_survey else [grid]
+
+
+def _coefficients_if_few(fit: "PredictiveFit") -> list[Grid | str]:
+    count = len(fit._maximum.contrasts)
+    if len(fit.levels) == 2 or count <= MOST_BY_CLASS:
+        return coefficient_blocks(fit)
+    return [
+        f"The {count:,} coefficients are too many to show. tidy() lists them, and "
+        "effects() gives each class's probability by a variable."
+    ]
 
 
 def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:

@@ -255,3 +255,11 @@ def test_a_stray_word_in_a_binned_column_costs_its_own_row_only(mixed):
     with pytest.warns(mt.MitablesWarning, match="saw, 'n/a', in 1 row"):
         found = model.predict(pd.DataFrame({"x": [-2, "2.5", "n/a"]}))
     assert_frame_equal(found[:2], model.predict(pd.DataFrame({"x": [-2, 2.5]})))
+
+
+def test_the_summary_of_very_many_classes_points_to_their_coefficients(rng):
+    data = pd.DataFrame({"x": rng.choice(list("abcdefghij"), 6000), "y": rng.integers(0, 18, 6000)})
+    many = mt.logit("C(y) ~ x", data)
+    assert "The 170 coefficients are too many to show" in str(many.summary())
+    assert len(many.tidy()) == 170
+    assert "x[T.b]" in str(mt.logit("C(y) ~ x", data[data.y < 17]).summary())
