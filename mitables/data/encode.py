@@ -122,7 +122,10 @@ def encode_cases(
             f"Column {source.names.labels[column]!r} has {missing}. "
             f'Pass na="drop" to leave those rows out{keeping}.'
         )
-    source = source.drop(np.any(list(gaps.values()), axis=0), list(gaps))
+    remedy = 'Leave out the emptiest columns, or pass na="level".'
+    if any(gaps[column].all() for column in columns[:required] if column in gaps):
+        remedy = "The response has no values at all: check how it was read."
+    source = source.drop(np.any(list(gaps.values()), axis=0), list(gaps), remedy)
     return source, encode(source, columns, as_levels)
 
 

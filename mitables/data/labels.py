@@ -117,12 +117,15 @@ def _check_not_numbers(name: Hashable, labels: Sequence[Hashable], rows: int) ->
     if _are_codes(texts, strays):
         return
     written = [text for text in texts if not _is_float(text)]
+    foreign = [text for text in texts if not text.isascii()]  # digits that pandas cannot read
     if strays:
         cause = f"because of {listing(strays, 3)}. Correct those, or pass read_csv na_values"
     elif written:
         cause = f"such as {listing(written, 3)}. Pass read_csv decimal= or thousands=, or fix them"
-    else:
-        cause = f"such as {listing(texts, 3)}. Convert it with pd.to_numeric"
+    elif foreign:
+        cause = f"because of {listing(foreign, 3)}. Type those in plain digits"
+    else:  # without "coerce", pandas refuses a blank
+        cause = f"such as {listing(texts, 3)}. Convert it with pd.to_numeric and errors='coerce'"
     raise DataError(
         f"Column {name!r} is mostly numbers but is stored as text, {cause}. To keep its "
         f"{len(texts):,} labels as levels, write C({quote(name)})."

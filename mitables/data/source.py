@@ -217,8 +217,11 @@ class Source:
         remedy = " If it does not hold counts, pass freq=False." if unasked else ""
         return self.weighted(counts, f"The count column {name!r}", remedy)
 
-    def drop(self, missing: Array, columns: Sequence[int]) -> "Source":
-        """Leave out the rows that are `missing` in these columns, and count them."""
+    def drop(self, missing: Array, columns: Sequence[int], remedy: str) -> "Source":
+        """Leave out the rows that are `missing` in these columns, and count them.
+
+        The `remedy` is for when none is left.
+        """
         kept = self.keep(~missing)
         dropped = self.origin.dropped + self.n - kept.n
         incomplete = (*self.origin.incomplete, *self.labels(columns))
@@ -226,7 +229,7 @@ class Source:
         if kept.n == 0:
             raise NoCasesError(
                 f"No rows are left: each has a missing value in {listing(self.labels(columns))}. "
-                'Leave out the emptiest columns, or pass na="level".',
+                f"{remedy}",
                 origin,
             )
         return replace(kept, origin=origin)

@@ -45,8 +45,11 @@ class Names:
     def absence(self, name: object) -> str:
         """Say that there is no such column, and what may have been meant."""
         remedy = suggestion(name, self.labels)
+        unnamed = sum(str(label).startswith("Unnamed: ") for label in self.labels[1:])
         if len(self.labels) == 1 and str(name) in str(self.labels[0]):
             remedy = f"The only one is {self.labels[0]!r}: check read_csv's sep=."
+        elif unnamed and 2 * unnamed >= len(self.labels):
+            remedy += " If the file has lines above its header, pass read_csv skiprows=."
         return f"There is no column {name!r}. {remedy}"
 
     def among(self, wanted: Collection[str]) -> list[int]:

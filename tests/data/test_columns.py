@@ -59,6 +59,7 @@ def test_labels_that_look_the_same_are_the_same():
         ([f"{i},3" for i in range(50)], "decimal="),
         ([*map(str, range(50)), "n/a"], "because of 'n/a'"),
         ([f"{i}.5" for i in range(50)], "pd.to_numeric"),
+        ([*(f"{i}.5" for i in range(50)), "７７"], "because of '７７'"),
         ([*range(50), "?"], r"because of '\?'"),
     ],
 )
@@ -66,6 +67,27 @@ def test_numbers_stored_as_text_are_explained(values, cause):
     with pytest.raises(mt.DataError, match=cause):
         tabulate(values)
     assert tabulate(values, formula="~ C(x)").shape == (len(values),)
+
+
+def test_the_remedy_for_numbers_beside_blanks_works():
+    data = pd.DataFrame({"x": [*(f" {i}.5" for i in range(50)), " "]})
+    with pytest.raises(mt.DataError, match="to_numeric and errors='coerce'"):
+        mt.xtabs("~ x", data, bins=2)
+    assert mt.xtabs("~ x", data.apply(pd.to_numeric, errors="coerce"), bins=2).n == 50
+
+
+def test_a_title_above_the_header_is_suspected():
+    data = pd.DataFrame([["x", "y"], ["a", "b"]], columns=["A report", "Unnamed: 1"])
+    with pytest.raises(mt.DataError, match="skiprows="):
+        mt.xtabs("~ x", data)
+    with pytest.raises(mt.DataError) as saved_index:
+        mt.xtabs("~ x", data.set_axis(["Unnamed: 0", "z"], axis=1))
+    assert "skiprows" not in str(saved_index.value)
+
+
+def test_an_empty_response_is_not_told_to_become_a_level():
+    with pytest.raises(mt.DataError, match="The response has no values"):
+        mt.mi_select("y ~ x", pd.DataFrame({"x": [0, 1, 0], "y": np.nan}))
 
 
 def test_a_missing_mark_among_a_few_codes_gets_a_warning():
