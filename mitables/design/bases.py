@@ -5,13 +5,16 @@ Each basis gives [column, row]. Steps are the levels of a variable that was binn
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from mitables.data.scale import Scale
 from mitables.errors import DataError
 from mitables.kernels.jit import Array
+
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
 
 CUBIC = 3
 
@@ -139,7 +142,7 @@ class NaturalSpline:
         return columns.T
 
     @cached_property
-    def _curves(self) -> Any:
+    def _curves(self) -> "BSpline":
         """The B-splines but the first, combined so as to have no curvature at either end."""
         from scipy.interpolate import BSpline
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from mitables.data.column import as_numbers, read_column
 from mitables.data.derive import values_of
+from mitables.data.frames import Values
 from mitables.data.replay import replay, translation
 from mitables.data.scale import Scale
 from mitables.data.source import Source
@@ -133,7 +133,7 @@ def _check_size(name: Hashable, numbers: Array) -> None:
         )
 
 
-def numbers_of(name: Hashable, raw: Any) -> Array:
+def numbers_of(name: Hashable, raw: Values) -> Array:
     """A column that must hold numbers, though a column of nothing but gaps has no type."""
     if (numbers := as_numbers(raw)) is not None:
         return numbers

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.formula.syntax import parse
@@ -20,10 +21,10 @@ class Call:
 
     @classmethod
     def of(
-        cls, formula: str, bins: Any, na: str, freq: Freq, survey: Survey | None = None
+        cls, formula: str, bins: BinRules, na: str, freq: Freq, survey: Survey | None = None
     ) -> "Call":
         """With only the options that are not at their defaults."""
-        options: dict[str, Any] = {} if bins is None else {"bins": bins}
+        options: dict[str, object] = {} if bins is None else {"bins": bins}
         options |= {"na": na} if na != "drop" else {}
         options |= {"freq": freq} if freq is not None else {}
         options |= {"survey": survey} if survey is not None else {}

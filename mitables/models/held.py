@@ -9,6 +9,7 @@ import pandas as pd
 
 from mitables.data.dataset import Dataset
 from mitables.data.frames import NarwhalsFrame
+from mitables.data.intervals import BinRules
 from mitables.data.source import Freq, open_source
 from mitables.data.survey import Survey
 
@@ -30,7 +31,7 @@ class HeldData:
         data: Any,
         reader: Callable[..., Dataset],
         *,
-        bins: Any,
+        bins: BinRules,
         na: str,
         freq: Freq,
         survey: Survey | None = None,

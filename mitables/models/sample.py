@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mitables.data.column import read_column
 from mitables.data.dataset import Dataset
-from mitables.data.frames import take
+from mitables.data.frames import Values, take
+from mitables.data.intervals import BinRule
 from mitables.data.replay import replay
 from mitables.data.response import Response
 from mitables.data.source import Origin
@@ -53,7 +53,7 @@ class Sample:
     held: HeldData | None = None
     incomplete_columns: tuple[Hashable, ...] = ()  # of the data, behind `origin.incomplete`
     survey: Sampling | None = None
-    inputs: Mapping[Hashable, Any] = field(default_factory=dict)  # see `_raw_inputs`
+    inputs: Mapping[Hashable, Values] = field(default_factory=dict)  # see `_raw_inputs`
 
     @classmethod
     def of(cls, dataset: Dataset, held: HeldData | None = None) -> "Sample":
@@ -90,7 +90,7 @@ class Sample:
         return self.held is not None and self.held.data is not None
 
     @property
-    def bins(self) -> dict[Hashable, Any]:
+    def bins(self) -> dict[Hashable, BinRule]:
         scales = {self.response.name: self.response.scale}
         for predictor in self.design.predictors:
             if isinstance(predictor.basis, Levels):
@@ -184,7 +184,7 @@ class Sample:
         return Maximum.of(matrix, patterns.counts, patterns.rows.offset, family=family, near=near)
 
 
-def _raw_inputs(dataset: Dataset, design: Design) -> dict[Hashable, Any]:
+def _raw_inputs(dataset: Dataset, design: Design) -> dict[Hashable, Values]:
     """The columns that the predictors' values do not show: dates, and those behind a transform."""
     computed = (each.variable.expression for each in design.predictors)
     names = [name for each in computed if not isinstance(each, Column) for name in columns_in(each)]

@@ -95,13 +95,13 @@ def fit_logit(
     return LogitFit._of(call, sample, after_selection)
 
 
-def _read(formula: str, data: Any, **options: Any) -> Dataset:
+def _read(formula: str, data: Data, **options: Any) -> Dataset:
     dataset = read(formula, data, GRAMMAR, **options)
     _refuse_proportions(dataset)
     return dataset
 
 
-def _read_matched(given: str, formula: str, data: Any, **options: Any) -> Dataset:
+def _read_matched(given: str, formula: str, data: Data, **options: Any) -> Dataset:
     """A changed formula comes without its strata."""
     if parse(formula).given is None:
         formula = f"{formula} | {given}"

@@ -185,13 +185,13 @@ def _feature(
     variable: Variable, values: Array, scale: Scale | None, trials: Array, as_factor: bool
 ) -> Feature:
     distinct, codes = np.unique(values, return_inverse=True)
+    totals = np.bincount(codes, trials)
     if scale is None:
-        return Feature(variable, codes, np.bincount(codes, trials), None, distinct.astype(float))
+        return Feature(variable, codes, totals, None, distinct.astype(float))
     scale = scale.subset(distinct.tolist())
     if as_factor or not _is_a_scale(scale):
-        return Feature(variable, codes, np.bincount(codes, trials), scale, None)
-    scores = np.array(scale.scores)
-    return Feature(variable, codes, np.bincount(codes, trials), scale, scores)
+        return Feature(variable, codes, totals, scale, None)
+    return Feature(variable, codes, totals, scale, np.array(scale.scores))
 
 
 def _is_a_scale(scale: Scale) -> bool:
