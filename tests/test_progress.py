@@ -1,5 +1,6 @@
 import io
 import sys
+import threading
 
 import pytest
 
@@ -41,3 +42,62 @@ def test_a_program_without_stderr_runs(monkeypatch):
 def test_a_quick_call_draws_no_bar(monkeypatch):
     select_with_stderr(stream := Terminal(), monkeypatch, patience=3600)
     assert stream.getvalue() == ""
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Opens one, on which every call counts as long."""
+
+    def opened():
+        monkeypatch.setattr(progress, "PATIENCE", 0)
+        monkeypatch.setattr(sys, "stderr", stream := Terminal())
+        return stream
+
+    return opened
+
+
+@pytest.mark.parametrize(
+    ("stage", "call"),
+    [
+        ("Permuting", lambda ucb: mt.mi_test("Admit ~ Gender", ucb, method="permutation")),
+        ("Testing terms", lambda ucb: mt.logit("Admit ~ Dept", ucb).summary()),
+        ("Testing terms", lambda ucb: mt.loglin("~ .^2", ucb).drop1()),
+        ("Step 1", lambda ucb: mt.logit("Admit ~ Dept", ucb).step()),
+        ("Simulating", lambda ucb: mt.loglin("~ .", ucb, method="simulate").pvalue),
+        ("Samples of 20", lambda ucb: mt.mi_power("Admit ~ Gender", ucb, n=20, runs=100)),
+    ],
+)
+def test_long_calls_show_their_stage(terminal, stage, call):
+    stream = terminal()
+    call(mt.datasets.load("ucb"))
+    assert stage in stream.getvalue()
+
+
+def test_a_test_that_draws_in_rounds_shows_them(terminal, monkeypatch):
+    monkeypatch.setattr("mitables.inference.calibration.DRAW_WORK", 1e4)
+    stream = terminal()
+    mt.mi_test("PID ~ income", mt.datasets.load("anes96").astype("category"))
+    assert "Drawing tables" in stream.getvalue()
+
+
+def test_a_bar_appears_during_a_long_first_step(terminal, monkeypatch):
+    stream, drawn = terminal(), threading.Event()
+    monkeypatch.setattr(progress, "PATIENCE", 0.05)
+    monkeypatch.setattr(stream, "flush", drawn.set)
+    with progress.Progress(enabled=True) as bar:
+        bar.start("Waiting", 1)
+        assert drawn.wait(60)
+    assert "Waiting" in stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("enabled", "stage", "shown"), [(True, "", True), (True, "Outer", False), (False, "", False)]
+)
+def test_an_inner_bar_gives_way_to_the_outer(terminal, enabled, stage, shown):
+    stream = terminal()
+    with progress.Progress(enabled) as outer:
+        if stage:
+            outer.start(stage, 1)
+        with progress.Progress(enabled=True) as inner:
+            inner.start("Inner", 1)
+    assert ("Inner" in stream.getvalue()) == shown

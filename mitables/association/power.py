@@ -16,6 +16,7 @@ from mitables.data.weights import Weighting
 from mitables.errors import DataError, MitablesError, check_probability, check_whole
 from mitables.inference.independence import MITest, Triple, independence_test
 from mitables.models.loglinear.layers import Layers
+from mitables.progress import Progress
 from mitables.results import Result, recorded
 from mitables.summary import Grid, Summary
 from mitables.tables.cells import Cells
@@ -93,13 +94,14 @@ class _Study:
     def simulate(self, n: int) -> float:
         cells, rng, rejected = self.triple.cells, np.random.default_rng(self.seed), 0
         shares, known = cells.counts / cells.counts.sum(), {}
-        for run in range(self.runs):
-            counts = rng.multinomial(n, shares)
-            if (key := counts.tobytes()) not in known:
-                codes = cells.codes.compress(counts > 0, axis=1)
-                sample = Cells(cells.names, cells.scales, codes, counts[counts > 0])
-                known[key] = self.test(replace(self.triple, cells=sample), "auto", run).pvalue
-            rejected += known[key] <= self.alpha
+        with Progress(enabled=True) as progress:
+            for run in progress.over(f"Samples of {n:,}", range(self.runs)):
+                counts = rng.multinomial(n, shares)
+                if (key := counts.tobytes()) not in known:
+                    codes = cells.codes.compress(counts > 0, axis=1)
+                    sample = Cells(cells.names, cells.scales, codes, counts[counts > 0])
+                    known[key] = self.test(replace(self.triple, cells=sample), "auto", run).pvalue
+                rejected += known[key] <= self.alpha
         return rejected / self.runs
 
 

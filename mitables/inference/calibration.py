@@ -15,6 +15,7 @@ from mitables.inference.strata import Strata
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels import moments, tables
 from mitables.kernels.jit import Array, map_threads, spans
+from mitables.progress import Progress
 from mitables.simulated import Simulated, log_share
 
 DENSE_EXPECTED = 10.0  # from here on, a stratum's G² is a multiple of χ²
@@ -108,8 +109,7 @@ def calibrated_log_pvalue(strata: Strata, seed: int) -> tuple[float, str]:
 def _sample(strata: Strata, sparse: Array, sampled: Array, seed: int) -> Laws:
     """Draw tables of the `sampled` pairs, within a budget that all the `sparse` ones share."""
     margins = strata.margins
-    cells = strata.lengths[margins.example].prod(axis=1)
-    costs = np.minimum(strata.sizes[margins.example], tables.ROWS_PER_CELL * cells)
+    costs = _draw_costs(strata)
     # The errors of different strata average out, so the draws are shared among them.
     count, cost = margins.copies[sparse].sum(), margins.copies[sparse] @ costs[sparse]
     each = max(min(DRAWS / count, DRAW_WORK / cost), DRAWS / 10 / count)
@@ -120,10 +120,18 @@ def _sample(strata: Strata, sparse: Array, sampled: Array, seed: int) -> Laws:
     edges = np.concatenate([[0], np.cumsum(draws)])
     bounds, states = margins.bounds[sampled], strata.streams(seed)[sampled]
     values = np.zeros((rounds, edges[-1]))
-    for some in values:
-        tables.sample_margins(strata.totals, bounds, states, edges, some)
+    with Progress(enabled=rounds > 1) as progress:
+        for some in progress.over("Drawing tables", values):
+            tables.sample_margins(strata.totals, bounds, states, edges, some)
     sizes = rounds * draws
     return Laws.of(sizes, values.T.ravel(), (1 / sizes).repeat(sizes))
+
+
+def _draw_costs(strata: Strata) -> Array:
+    """The work of one random table, for each pair of margins."""
+    example = strata.margins.example
+    cells = strata.lengths[example].prod(axis=1)
+    return np.minimum(strata.sizes[example], tables.ROWS_PER_CELL * cells)
 
 
 def _with_error(
@@ -178,8 +186,13 @@ def permutation_log_pvalue(strata: Strata, permutations: int, seed: int) -> floa
         sums = np.zeros(batch.stop - batch.start)
         states = streams ^ np.uint64(batch.start * 0xD1342543DE82EF95 % 2**64)
         tables.sample_strata(strata.totals, margins.bounds, margins.copies, states, sums)
+        progress.advance(sums.size)
         return int((sums >= observed - 1e-9 - ROUNDING * observed).sum())
 
-    batches = spans(permutations, min(PERMUTATION_BATCH, int(DRAW_WORK) // strata.df))
-    extreme = sum(map_threads(count_as_extreme, batches, 30 * permutations * strata.df))
+    # In batches, since a kernel cannot be interrupted.
+    cost = int(margins.copies @ _draw_costs(strata))
+    batches = spans(permutations, min(PERMUTATION_BATCH, int(DRAW_WORK) // cost))
+    with Progress(enabled=True) as progress:
+        progress.start("Permuting", permutations)
+        extreme = sum(map_threads(count_as_extreme, batches, 30 * permutations * strata.df))
     return log_share(extreme + 1, permutations + 1)

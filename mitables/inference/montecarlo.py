@@ -7,6 +7,7 @@ import numpy as np
 
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels.jit import Array
+from mitables.progress import Progress
 from mitables.simulated import Simulated, log_share
 
 MOST_DRAWS = 4_999
@@ -31,14 +32,15 @@ def simulated_log_pvalue(
     rounding, enough = 1e-7 + 1e-13 * n, (most + 1) // 20
     seen: list[float] = []
     extreme, varies = 0, False
-    while len(seen) < most:
-        seen.append(gap := next(gaps))
-        extreme += gap >= -rounding
-        varies |= abs(gap) > rounding
-        if extreme >= enough and varies:
-            return log_share(extreme, len(seen))
-        if not extreme and len(seen) % LOOK_EVERY == 0 and _beyond(seen, deviance) < BEYOND_DOUBT:
-            return _extrapolated(seen, deviance)
+    with Progress(enabled=True) as progress:
+        for count in progress.over("Simulating", range(1, most + 1)):
+            seen.append(gap := next(gaps))
+            extreme += gap >= -rounding
+            varies |= abs(gap) > rounding
+            if extreme >= enough and varies:
+                return log_share(extreme, count)
+            if not extreme and count % LOOK_EVERY == 0 and _beyond(seen, deviance) < BEYOND_DOUBT:
+                return _extrapolated(seen, deviance)
     if not varies:
         return None
     by_rank = log_share(extreme + 1, most + 1)

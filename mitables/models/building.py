@@ -13,6 +13,7 @@ from mitables.data.source import Origin
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.models.candidate import Candidate, Figures, ModelTest
 from mitables.models.changes import Changes, Compared
+from mitables.progress import Progress
 from mitables.results import Result, recorded
 from mitables.simulated import with_errors
 
@@ -171,7 +172,9 @@ class Buildable(Result, ABC):
             raise MitablesError(
                 f'A survey has no {criterion.upper()}. Search by its tests, with step("lrt").'
             )
-        return self._reached(*_search(start, criterion, direction, alpha))
+        with Progress(enabled=True) as progress:
+            found, steps = _search(start, criterion, direction, alpha, progress)
+        return self._reached(found, steps)
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -217,9 +220,10 @@ def _single_changes(model: Candidate[T], terms: Sequence[T], method: str) -> pd.
     """A row for each term: its test, and the model that dropping or adding it leaves."""
     by_chi2 = forces_chi2(method, model.origin)
     rows = []
-    for term in terms:
-        other = model.changed(term)
-        rows.append([model.label(term), *_test(model, other, term, by_chi2), *other.figures])
+    with Progress(enabled=True) as progress:
+        for term in progress.over("Testing terms", terms):
+            other = model.changed(term)
+            rows.append([model.label(term), *_test(model, other, term, by_chi2), *other.figures])
     return _tests_frame(rows)
 
 
@@ -229,7 +233,7 @@ def _tests_frame(rows: list[list[Any]]) -> pd.DataFrame:
 
 
 def _search(
-    model: Candidate[T], criterion: str, direction: str, alpha: float
+    model: Candidate[T], criterion: str, direction: str, alpha: float, progress: Progress
 ) -> tuple[Candidate[T], tuple[Step, ...]]:
     """Make the best single change until none is an improvement. No model is visited twice."""
 
@@ -254,7 +258,7 @@ def _search(
             terms += model.addable()
         best = Gain(0.0, math.inf)  # only a positive worth beats this
         chosen = None
-        for term in terms:
+        for term in progress.over(f"Step {len(steps) + 1}", terms):
             other = model.changed(term)
             if other.key not in seen and (found := gain(other, term)) > best:
                 best = found

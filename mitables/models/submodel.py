@@ -18,6 +18,7 @@ from mitables.models.sample import Sample
 from mitables.models.sampled import nested_test
 from mitables.models.sparse.cases import CaseScores
 from mitables.models.sparse.nested import change_of_cases
+from mitables.progress import Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +108,11 @@ class Submodel(Candidate[Places]):
     def term_tests(self, by_chi2: bool) -> dict[Places, ModelTest]:
         """Each term's test, given the terms that do not contain it."""
         tests = {}
-        for term in filter(None, self.design.terms):
-            terms = tuple(other for other in self.design.terms if not set(term) < set(other))
-            larger = self if terms == self.design.terms else self.with_terms(terms)
-            tests[term] = larger.changed(term).test(larger, by_chi2)
+        with Progress(enabled=True) as progress:
+            for term in progress.over("Testing terms", [*filter(None, self.design.terms)]):
+                terms = tuple(other for other in self.design.terms if not set(term) < set(other))
+                larger = self if terms == self.design.terms else self.with_terms(terms)
+                tests[term] = larger.changed(term).test(larger, by_chi2)
         return tests
 
     @cached_property

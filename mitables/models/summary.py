@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mitables.design.predictor import Numbers
 from mitables.models.changes import method_notes
 from mitables.models.misfit import LEVEL, against_saturated, lack_of_fit
 from mitables.models.odds import baselines_in_words, curved_terms, odds_ratios
+from mitables.progress import Progress
 from mitables.summary import MOST_ROWS, Grid, Summary, in_words
 
 if TYPE_CHECKING:
@@ -31,14 +33,17 @@ def summarise(
     confusion = confusion.reset_index().astype({"observed": str})
     origin = fit._sample.origin
     aic = f"AIC {fit.aic:,.2f}, " if origin.are_cases else ""
+    with Progress(enabled=True):
+        coefficients = _coefficients_if_few(fit)
+        terms = term_blocks(fit)
     return Summary.of(
         f"{title}: {fit.formula}",
         lack_of_fit(fit),
         f"Call: {fit.call}\n{reading}\nData: {origin.describe(fit.n)}.",
         "\n".join([*notes, *aliased]),
-        *_coefficients_if_few(fit),
+        *coefficients,
         extra,
-        *term_blocks(fit),
+        *terms,
         Grid.of(confusion, "Training cases") if has_room else None,
         f"Deviance {fit.deviance:,.2f} (null {fit.null_deviance:,.2f}), {aic}"
         f"accuracy {fit.accuracy:.3f}, AUC {fit.auc:.3f}.\n{_last_line(fit)}".rstrip(),
@@ -106,6 +111,16 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
         notes.append(
             f"An odds ratio is for a rise of one unit, which is more than the whole range of "
             f"{in_words(narrow)}. For a rise of one standard deviation, use scale()."
+        )
+    incomplete = [
+        predictor.label
+        for predictor in design.predictors
+        if isinstance(predictor.basis, Numbers) and predictor.basis.missing
+    ]
+    if incomplete:
+        notes.append(
+            f"A [missing] coefficient of {in_words(incomplete)} compares a missing value with the "
+            "point where its other columns are zero, which may be far from any case."
         )
     notes += fit._coefficient_widening.in_words()
     if fit._sample.origin.is_survey:

@@ -23,7 +23,7 @@ class Bounds(NamedTuple):
     @classmethod
     def of(cls, numbers: Array, totals: Array) -> "Bounds":
         """From distinct numbers in order, and the cases at each."""
-        few = max(MOST_WILD * totals.sum(), totals.min())
+        few = max(MOST_WILD * totals.sum(), min(totals.min(), 1))  # one case may always be wild
         is_inner = (np.cumsum(totals) > few) & (np.cumsum(totals[::-1])[::-1] > few)
         is_inner &= np.isfinite(numbers)
         inner = np.flatnonzero(is_inner)

@@ -1,7 +1,5 @@
 """The regression on the features that a selection chose, and the call that gives it."""
 
-from typing import Any
-
 from mitables.data.column import MOST_NUMERIC_LEVELS
 from mitables.data.frames import take
 from mitables.design.design import Design, Rows
@@ -24,8 +22,13 @@ from mitables.selection.problem import RESPONSE
 
 def fit_model(chosen: Chosen, request: Request) -> LogitFit | OrdinalFit | ConditionalFit:
     check_probability("alpha", request.alpha)
-    with Progress(chosen.shows_progress) as progress:
-        cases, layout = find_model(chosen, request, progress)
+    with Progress(chosen.shows_progress):  # one clock for the search and the fit
+        with Progress(enabled=True) as progress:
+            cases, layout = find_model(chosen, request, progress)
+        return _fit(chosen, cases, layout)
+
+
+def _fit(chosen: Chosen, cases: Cases, layout: Layout) -> LogitFit | OrdinalFit | ConditionalFit:
     sample = _sample(cases, layout)
     call = _call(chosen, sample)
     if chosen.kept.matched is not None:
@@ -63,7 +66,7 @@ def _call(chosen: Chosen, sample: Sample) -> Call:
     scale, response = sample.response.scale, chosen.kept.variables[RESPONSE].code
     if scale.numeric and (scale.size > MOST_NUMERIC_LEVELS or _are_fractions(scale.scores or ())):
         response = f"C({response})"
-    options: dict[str, Any] = {"bins": sample.bins} if sample.bins else {}
+    options: dict[str, object] = {"bins": sample.bins} if sample.bins else {}
     options["na"] = chosen.na
     if chosen.freq is not None:
         options["freq"] = chosen.freq

@@ -75,8 +75,7 @@ def _nested(
     earlier = held
     chain = _Chain(found, [term for term in layout.terms if set(term.places) <= set(given)])
     parts = []
-    progress.start("Fitting nested logits", len(places))
-    for place in places:
+    for place in progress.over("Fitting nested logits", places):
         own = [t for t in layout.terms if place in t.places and set(t.places) <= {place, *given}]
         mains = [term for term in own if len(term.places) == 1]
         crossed = [term for term in own if len(term.places) > 1]
@@ -93,7 +92,6 @@ def _nested(
         )
         given.append(place)
         earlier = (*earlier, names[place])
-        progress.advance(1)
     return parts
 
 

@@ -57,25 +57,20 @@ class _Search:
     def add_some(self, order: int, progress: Progress) -> bool:
         """Screen every term, and test those that pass: scores first, and the strongest first."""
         offers = [offer for offer in self._offers(order) if offer not in self._tried]
-        progress.start("Screening interactions", len(offers))
-        margins = {}
-        for offer in offers:
-            margins[offer] = self._screened(offer)
-            progress.advance(1)
+        screened = progress.over("Screening interactions", offers)
+        margins = {offer: self._screened(offer) for offer in screened}
         start = self.trial
         passing = [offer for offer in offers if margins[offer] < 0]
-        progress.start("Testing interactions", len(passing))
-        for offer in sorted(passing, key=lambda each: (each.crossing.in_full, margins[each])):
+        passing.sort(key=lambda each: (each.crossing.in_full, margins[each]))
+        for offer in progress.over("Testing interactions", passing):
             if self.trial is start or self._screened(offer) < 0:
                 self._tried.add(offer)
                 self.trial = self._tested(offer) or self.trial
-            progress.advance(1)
         return self.trial is not start
 
     def prune(self, progress: Progress) -> None:
-        progress.start("Deleting interactions", len(self.trial.layout.crossings))
-        for places in sorted(self.trial.layout.crossings, key=len, reverse=True):
-            progress.advance(1)
+        highest_first = sorted(self.trial.layout.crossings, key=len, reverse=True)
+        for places in progress.over("Deleting interactions", highest_first):
             trial, layout = self.trial, self.trial.layout
             if any(set(places) < set(other) for other in layout.crossings):
                 continue

@@ -34,11 +34,9 @@ class Shapes:
 
     def chosen(self, trial: Trial, progress: Progress) -> Trial:
         for _ in range(SWEEPS):
-            progress.start("Choosing forms", len(self._shapers))
             before = trial
-            for place, shaper in self._shapers.items():
+            for place, shaper in progress.over("Choosing forms", self._shapers.items()):
                 trial = shaper.improved(trial, place)
-                progress.advance(1)
             if trial is before:
                 break
         return trial

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import mitables as mt
+from mitables.selection.model.bounds import Bounds
 from tests import designs, proxies
 
 
@@ -221,6 +222,20 @@ def test_a_wild_value_leaves_a_line_straight(rng, wild):
     model = fitted(data)
     assert model.formula.startswith("y ~ pmin(x, " if wild > 0 else "y ~ pmax(x, ")
     assert model.params.iloc[1:].tolist() == pytest.approx([clean], abs=0.05)
+
+
+def test_a_far_dose_that_many_share_is_not_wild():
+    dose = np.repeat([0, 1, 2, 100], 100)
+    assert Bounds.of(*np.unique(dose, return_counts=True)) == Bounds()
+    assert Bounds.of(*np.unique(dose[:301:10], return_counts=True)).high < 3
+
+
+def test_the_summary_says_what_a_missing_number_is_compared_with(rng):
+    x = rng.normal(size=500)
+    complete = study(x, x=x)
+    assert "[missing]" not in str(fitted(complete).summary())
+    summary = str(fitted(complete.assign(x=complete.x.mask(x > 1.5))).summary())
+    assert "A [missing] coefficient of" in summary
 
 
 def test_infinity_among_few_numbers_is_a_level(rng):
