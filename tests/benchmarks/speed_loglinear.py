@@ -18,7 +18,7 @@ def two_way(levels, variables):
     table = mt.xtabs("~ .", pd.DataFrame({f"x{j}": column for j, column in enumerate(codes)}))
     counts = table.to_frame()
     setup = (
-        f"t <- array(tail(codes, {len(counts)}), rep({levels}, {variables}))"
+        f"t <- array(tail(c(values), {len(counts)}), rep({levels}, {variables}))"
         f"; pairs <- combn({variables}, 2, simplify = FALSE)"
     )
     call = "loglin(t, pairs, eps = 1e-8, iter = 1000, print = FALSE)"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from itertools import combinations
 
 from mitables.inference.tails import chi2_log_tail
 from mitables.selection.stepwise.scores import Evidence, Scores
@@ -19,9 +18,8 @@ def group(
     `missed` has the calibrated tests by their places in `scores`, the strongest first.
     """
     chain: list[Evidence] = []
-    after, left, passing = scores, dict(missed), 0
-    while left and len(chain) < most:
-        tests = {place: _given(scores, after, place, alone) for place, alone in left.items()}
+    after, tests, passing = scores, dict(missed), 0
+    while tests and len(chain) < most:
         best = min(tests, key=lambda place: tests[place].rank)
         if tests[best].log_paid >= log_level(most):
             break
@@ -29,8 +27,10 @@ def group(
         if max(each.log_paid for each in chain) < log_level(len(chain)):
             passing = len(chain)
         after = after.given(best)
-        left = {
-            p: each for p, each in left.items() if each.offer.column != tests[best].offer.column
+        tests = {
+            place: _given(scores, after, place, missed[place])
+            for place in tests
+            if missed[place].offer.column != chain[-1].offer.column
         }
     return chain[:passing]
 
@@ -50,13 +50,16 @@ def masked_pair(
     The second passes given the first, and the pair pays for being one of all pairs.
     """
     near = [place for place, evidence in missed.items() if evidence.log_pvalue < NEAR]
-    for one, other in combinations(near, 2):
-        first, alone = missed[one], missed[other]
-        if first.offer.column == alone.offer.column:
-            continue
-        second = _given(scores, scores.given(one), other, alone)
-        joint = chi2_log_tail(first.statistic + second.statistic, first.df + second.df)
-        log_paid = joint + first.offer.log_cost + second.offer.log_cost
-        if second.log_paid < log_level and log_paid < log_pair_level + math.log(MASKED_SHARE):
-            return [first, second]
+    for i, one in enumerate(near[:-1]):
+        first, after = missed[one], scores.given(one)
+        for other in near[i + 1 :]:
+            if first.offer.column == missed[other].offer.column:
+                continue
+            second = _given(scores, after, other, missed[other])
+            if second.log_paid >= log_level:
+                continue
+            joint = chi2_log_tail(first.statistic + second.statistic, first.df + second.df)
+            log_paid = joint + first.offer.log_cost + second.offer.log_cost
+            if log_paid < log_pair_level + math.log(MASKED_SHARE):
+                return [first, second]
     return []
