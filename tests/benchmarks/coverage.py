@@ -1,6 +1,6 @@
-"""How often `association`'s 95% intervals cover, and its tests reject a true null.
+"""How often `association`'s 95% intervals cover.
 
-python -m tests.benchmarks.coverage {fourfold,measures,pooled,levels} [--runs N]
+python -m tests.benchmarks.coverage {fourfold,measures,pooled} [--runs N]
 """
 
 import argparse
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mitables.association.measures import conditional, hypotheses
 from mitables.association.measures.catalogue import AGREEMENT, FOURFOLD, NOMINAL, ORDINAL
 from mitables.association.measures.pooled import POOLED
 
@@ -27,16 +26,6 @@ MARGINS = {
 }
 CORRELATIONS = [0, 0.15, 0.5, 0.8]
 STRATA = [(3, 5, 5), (5, 20, 20), (15, 1, 1), (50, 1, 1), (40, 1, 4)]  # how many, and their groups
-# Strata, cases, and the two margins.
-NULLS = {
-    "2 × 2, 30 cases": (1, 30, [0.5, 0.5], [0.7, 0.3]),
-    "2 × 2, 400 cases": (1, 400, [0.5, 0.5], [0.7, 0.3]),
-    "3 × 3, 30 cases": (1, 30, [1 / 3] * 3, [1 / 3] * 3),
-    "3 × 3, 300 cases": (1, 300, [1 / 3] * 3, [1 / 3] * 3),
-    "4 × 4, rare levels, 100 cases": (1, 100, [0.8, 0.15, 0.03, 0.02], [0.8, 0.15, 0.03, 0.02]),
-    "2 × 2, 20 strata, 100 cases": (20, 100, [0.5, 0.5], [0.7, 0.3]),
-    "3 × 3, 10 strata, 80 cases": (10, 80, [0.6, 0.3, 0.1], [0.6, 0.3, 0.1]),
-}
 
 
 def population(rows, columns, correlation):
@@ -113,33 +102,8 @@ def pooled(runs, rng):
     return pd.DataFrame(rows)
 
 
-def levels(runs, rng):
-    conditional.MOST_DRAWS = 199  # a simulated p-value has its level at any number of draws
-    rows = []
-    for name, (strata, n, down, across) in NULLS.items():
-        shares = np.tile(np.outer(down, across), (strata, 1, 1)) / strata
-        symmetric = (shares + shares.transpose(0, 2, 1)) / 2
-        scores = np.arange(len(down), dtype=float)
-        pvalues = []
-        for seed in range(runs):
-            counts = rng.multinomial(n, shares.ravel()).reshape(shares.shape)
-            varies = (counts.any(axis=1).sum(axis=1) > 1) & (counts.any(axis=2).sum(axis=1) > 1)
-            null = hypotheses.Independence(counts[varies], (scores, scores), True, seed)
-            pairs = rng.multinomial(n, symmetric.ravel()).reshape(shares.shape)
-            outcomes = {
-                "pearson": null.pearson(),
-                "trend": null.trend("two-sided"),
-                "trend, greater": null.trend("greater"),
-                "fisher": null.fisher("two-sided"),
-                "symmetry": hypotheses.symmetry(pairs, "two-sided", True, seed),
-            }
-            pvalues.append({term: outcome.pvalue for term, outcome in outcomes.items()})
-        rows.append({"table": name, **(pd.DataFrame(pvalues) <= 0.05).mean()})
-    return pd.DataFrame(rows)
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (fourfold, measures, pooled, levels)}
+    studies = {study.__name__: study for study in (fourfold, measures, pooled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--runs", type=int, default=2000)

@@ -1,4 +1,4 @@
-"""How often 95% intervals cover, and how often the check of proportional odds rejects a true null.
+"""How often the 95% intervals of contrasts, effects and predictions cover.
 
 python -m tests.benchmarks.coverage_models [runs]
 """
@@ -65,24 +65,6 @@ def coverage(rng, runs):
     return pd.DataFrame(shares).T
 
 
-def proportional_odds(rng, runs):
-    designs = {
-        "3 classes": [-0.5, 1],
-        "5 classes": [-1, 0, 0.8, 1.8],
-        "7 classes, 3 rare": [-4, -1, 0, 0.1, 1.5, 4.5],
-    }
-    table = {}
-    for name, thresholds in designs.items():
-        for n in (30, 100, 500):
-            samples = (drawn(rng, n, cumulative(np.array(thresholds))) for _ in range(runs))
-            tests = (mt.ologit("y ~ g + x", rows).proportional_odds for rows in samples)
-            pvalues = np.array([test.pvalue for test in tests if test])
-            rejected = np.mean(pvalues < 0.05) if pvalues.size else np.nan
-            table[name, n] = {"given": pvalues.size / runs, "rejected, of those": rejected}
-    return pd.DataFrame(table).T
-
-
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
-    for study in (coverage, proportional_odds):
-        print(study(np.random.default_rng(0), runs).round(3), flush=True)
+    print(coverage(np.random.default_rng(0), runs).round(3))
