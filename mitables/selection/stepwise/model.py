@@ -11,7 +11,7 @@ from mitables.data.survey import Sampling
 from mitables.kernels.jit import Array
 from mitables.models.logit.likelihood import evaluate_binary
 from mitables.models.newton import maximise
-from mitables.selection.counting.batch import Batch, Sums
+from mitables.selection.counting.batch import Sums
 from mitables.selection.counting.memory import Counter
 from mitables.selection.counting.repeated import Repeated
 from mitables.selection.problem import RESPONSE, Problem
@@ -52,11 +52,8 @@ class SplitLogit:
     terms: Sequence[CodedTerm]
     coefficients: Array
 
-    def on(self, batch: Batch, further: Sequence[Regressors] = ()) -> Fitted:
-        """The design has the `further` regressors after the model's own."""
-        return self.at(*split_rows([self.split], [*self.terms, *further], batch))
-
     def at(self, rows: SplitRows) -> Fitted:
+        """The design may have further regressors after the model's own."""
         outcomes, design = rows
         coefficients = np.zeros(len(design))
         coefficients[: self.coefficients.size] = self.coefficients

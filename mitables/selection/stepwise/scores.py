@@ -82,12 +82,12 @@ class Scores:
         """What is `tested` of each offer is its terms, unless stated."""
         tested = tested or [offer.terms for offer in offers]
         self._model, self.offers = model, offers
-        self._further = [*adjusters, *chain.from_iterable(tested)]
+        further = [*adjusters, *chain.from_iterable(tested)]
         known = model.width + width_of(adjusters)
         ends = list(accumulate(map(width_of, tested)))
         self._spans = list(map(slice, [0, *ends], ends))
         work = partial(_moments, model.logits)
-        self._rows = model.rows_with(self._further)
+        self._rows = model.rows_with(further)
         scores, grams, sizes = self._rows.total(work, (known + ends[-1]) ** 2 / 16)
         self._projections = np.empty((len(grams), ends[-1], known))
         self._inflation = np.empty(len(grams))
@@ -145,9 +145,7 @@ class Scores:
             )
             statistics.append(min(normal, directions.statistic))
         if model.survey is not None:
-            (totals,) = model.counter.total(
-                partial(cluster_totals, model, self._further, contrasts), 0
-            )
+            (totals,) = self._rows.total(partial(cluster_totals, model, contrasts), 0)
             for i, (place, directions, run) in enumerate(zip(places, found, runs, strict=True)):
                 own = totals[:, :, run]
                 own = model.shares @ own if self.offers[place].pooled else own

@@ -6,24 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from mitables.kernels.jit import Array
-from mitables.selection.counting.batch import Batch, Sums
-from mitables.selection.stepwise.model import Model
-from mitables.selection.stepwise.terms import Regressors
+from mitables.selection.counting.batch import Sums
+from mitables.selection.stepwise.model import Model, fits
+from mitables.selection.stepwise.splits import SplitRows
 
 LEAST_TILTED = 1.0  # nearer the centre the normal law serves, and the saddlepoint is 0 / 0
 MOST_TILT = 10  # times the normal law's. Beyond it nearly all signs agree, and that law errs safely
 
 
-def cluster_totals(
-    model: Model, further: Sequence[Regressors], contrasts: Array, batch: Batch
-) -> Sums:
+def cluster_totals(model: Model, contrasts: Array, rows: Sequence[SplitRows]) -> Sums:
     """Each contrast's score, [cluster, split, contrast]."""
     assert model.survey is not None
     totals = []
-    for logit, own in zip(model.logits, contrasts, strict=True):
-        fitted = logit.on(batch, further)
-        rows = np.arange(batch.span.start, batch.span.stop)[fitted.outcomes.places]
-        totals.append(model.survey.take(rows).totals((own @ fitted.design * fitted.residuals).T))
+    for fitted, own in zip(fits(model.logits, rows), contrasts, strict=True):
+        span = fitted.outcomes.batch.span
+        survey = model.survey.take(np.arange(span.start, span.stop)[fitted.outcomes.places])
+        totals.append(survey.totals((own @ fitted.design * fitted.residuals).T))
     return [np.stack(totals, axis=1)]
 
 
