@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from mitables.kernels.jit import Array, kernel, summing_kernel
+from mitables.kernels.vectors import dot
 
 # A visit: its kind, its parent's slice of `work`, its own, and where its keys and scores start.
 ENTER, LEAVE, LEAF, SCORED_LEAF = range(4)
@@ -26,14 +27,6 @@ def fill_keys(shape: Array, strides: Array, keys: Array) -> None:
             for i in range(filled):
                 later[i] = keys[i] + shift
         filled *= shape[axis]
-
-
-@summing_kernel
-def _dot(first: Array, second: Array) -> float:
-    total = 0.0
-    for i in range(first.size):
-        total += first[i] * second[i]
-    return total
 
 
 @summing_kernel
@@ -166,7 +159,7 @@ def scale_cells(
         if misfit <= tolerance or sweep == sweeps:
             break
         before, total = total, _total(cells)
-        gain = _dot(targets, logs) - total + before
+        gain = dot(targets, logs) - total + before
         held %= MEMORY
         change, move = changes[held], moves[held]
         for j in range(size):
@@ -175,12 +168,12 @@ def scale_cells(
             previous[j], jump[j] = residual[j], 0.0
         if sweep < 3:
             continue
-        length = _dot(change, change)
+        length = dot(change, change)
         for h in range(held):
-            overlap = _dot(change, changes[h])
+            overlap = dot(change, changes[h])
             _add_multiple(change, -overlap, changes[h])
             _add_multiple(move, -overlap, moves[h])
-        left = _dot(change, change)
+        left = dot(change, change)
         if not left > 1e-12 * length:
             held = 0
             continue
@@ -190,7 +183,7 @@ def scale_cells(
             move[j] *= shrink
         held += 1
         for h in range(held):
-            _add_multiple(jump, -_dot(changes[h], residual), moves[h])
+            _add_multiple(jump, -dot(changes[h], residual), moves[h])
         longest = LONGEST_JUMP
         for j in range(size):
             longest = max(longest, abs(jump[j]))
@@ -198,7 +191,7 @@ def scale_cells(
             logs[j] = jump[j] = jump[j] * LONGEST_JUMP / longest
         _sweep(visits, keys, scores, work, leaves, not fitting)
         before, total = total, _total(cells)
-        if _dot(targets, jump) - total + before < -gain / 2 - 1e-13 * before:
+        if dot(targets, jump) - total + before < -gain / 2 - 1e-13 * before:
             for j in range(size):
                 logs[j], jump[j] = -jump[j], 0.0
             _sweep(visits, keys, scores, work, leaves, not fitting)

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from mitables.kernels.jit import Array, inline_kernel
+from mitables.kernels.jit import Array, inline_kernel, summing_kernel
 
 LANES = 8
 CACHE_LINE = 64  # bytes
@@ -81,3 +81,11 @@ def log_of_one_plus(x: float) -> float:
     for k in range(len(_ATANH_SERIES)):
         total = total * square + _ATANH_SERIES[k]
     return total * ratio
+
+
+@summing_kernel
+def dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(first.size):
+        total += first[i] * second[i]
+    return total

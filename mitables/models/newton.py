@@ -8,6 +8,7 @@ import numpy as np
 
 from mitables.errors import MitablesError
 from mitables.kernels.jit import Array, kernel, serial_blas, summing_kernel
+from mitables.kernels.vectors import dot
 from mitables.models.likelihood import Cholesky
 
 MOST_STEPS = 1_000
@@ -115,14 +116,6 @@ class Metric:
         return _rewind(self._moves, self._falls, self._learnt, shares, self._stretch, step)
 
 
-@summing_kernel
-def _dot(first: Array, second: Array) -> float:
-    total = 0.0
-    for j in range(first.size):
-        total += first[j] * second[j]
-    return total
-
-
 @kernel
 def _unwind(moves: Array, falls: Array, learnt: int, gradient: Array) -> tuple[Array, Array]:
     """What the secants leave of a gradient, from the latest back, and the share that each took."""
@@ -130,7 +123,7 @@ def _unwind(moves: Array, falls: Array, learnt: int, gradient: Array) -> tuple[A
     shares = np.empty(len(moves))
     for secant in range(learnt - 1, max(learnt - len(moves), 0) - 1, -1):
         slot = secant % len(moves)
-        shares[slot] = _dot(moves[slot], left) / _dot(moves[slot], falls[slot])
+        shares[slot] = dot(moves[slot], left) / dot(moves[slot], falls[slot])
         for j in range(left.size):
             left[j] -= shares[slot] * falls[slot, j]
     return left, shares
@@ -144,7 +137,7 @@ def _rewind(
     step = plain * stretch
     for secant in range(max(learnt - len(moves), 0), learnt):
         slot = secant % len(moves)
-        share = shares[slot] - _dot(falls[slot], step) / _dot(moves[slot], falls[slot])
+        share = shares[slot] - dot(falls[slot], step) / dot(moves[slot], falls[slot])
         for j in range(step.size):
             step[j] += share * moves[slot, j]
     return step
