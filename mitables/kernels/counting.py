@@ -8,6 +8,8 @@ from numba.extending import intrinsic
 from mitables.kernels.jit import Array, kernel
 from mitables.kernels.vectors import add_lanes
 
+KEYED_ROWS = 2048  # their keys stay in the nearest cache, beside the table
+
 
 @intrinsic
 def _popcount(_context: Any, word: Any) -> Any:
@@ -108,6 +110,43 @@ def count_histograms(
         last, counts = codes[columns[-1]], out[-1]
         for i in range(rows.size):
             counts[last[rows[i]], groups[i]] += 1 if weights is None else weights[i]
+
+
+@kernel
+def label_rows(ids: Array, response: Array, renumbered: Array, strata: int, out: Array) -> None:
+    """Give each row 1 more than its class-major group, or 0 if its stratum is left out."""
+    for i in range(ids.size):
+        stratum = renumbered[np.uint64(ids[i])]
+        out[i] = (1 + response[i] * strata + stratum) * (stratum >= 0)
+
+
+@kernel
+def count_in_twos(codes: Array, labels: Array, columns: Array, out: Array) -> None:
+    """Add every row, by its label from `label_rows`, to out[j, level, group].
+
+    Two columns are the margins of one joint table, so each increment serves both. That table
+    must have no more than 2**16 cells.
+    """
+    _, levels, groups = out.shape
+    joint = np.empty(levels * levels * (groups + 1), np.uint32)
+    keys = np.empty(KEYED_ROWS, np.uint16)
+    for j in range(0, columns.size, 2):
+        k = min(j + 1, columns.size - 1)
+        for cell in range(joint.size):
+            joint[cell] = 0
+        for start in range(0, labels.size, KEYED_ROWS):
+            own = labels[start : start + KEYED_ROWS]
+            first, second = codes[columns[j], start:], codes[columns[k], start:]
+            for i in range(own.size):  # a loop of its own, so that it vectorises
+                keys[i] = (first[i] * levels + second[i]) * (groups + 1) + own[i]
+            for i in range(own.size):
+                joint[keys[i]] += np.uint32(1)
+        for a in range(levels):
+            for b in range(levels):
+                counts = joint[(a * levels + b) * (groups + 1) + 1 :]
+                for group in range(groups):
+                    out[j, a, group] += counts[group]
+                    out[k, b, group] += counts[group] * (k - j)
 
 
 @kernel

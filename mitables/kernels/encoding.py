@@ -7,6 +7,7 @@ from mitables.kernels.jit import Array, kernel
 SMALL_RANGE = 63  # the values seen are the bits of one word
 MISSING_BYTE = 255
 TILE = 256
+GLANCE = 32  # so many rows usually show every value of a small range
 FEW_CUTS = 48
 
 # For each exponent of a single: the decimals of the finest grid that is no finer than the singles
@@ -45,7 +46,7 @@ def code_small_integers(values: Array, codes: Array, targets: Array, found: Arra
         low = high = column[first]
         if not abs(float(low)) < 2.0**52 or low != np.int64(low):
             continue
-        missing, fractions = 0, 0
+        missing = fractions = False
         for i in range(column.size):
             value = column[i]
             low = value if value < low else low
@@ -53,15 +54,21 @@ def code_small_integers(values: Array, codes: Array, targets: Array, found: Arra
             missing |= value != value
         if not float(high) - float(low) < SMALL_RANGE:
             continue
-        seen = np.int64(0)
         for i in range(column.size):
             value = column[i]
             offset = np.int64(value - low) if value == value else SMALL_RANGE
             fractions |= (value == value) & (low + offset != value)
             out[i] = offset
-            seen |= np.int64(1) << (offset & 63)
         if fractions:
             continue
+        seen = np.int64(missing) << SMALL_RANGE
+        possible = seen | ~(-2 << np.int64(high - low))
+        for start in range(0, out.size, GLANCE):
+            offsets = out[start : start + GLANCE]
+            for i in range(offsets.size):
+                seen |= np.int64(1) << (offsets[i] & 63)
+            if seen == possible:
+                break
         if seen & (seen + 1):  # gaps between the values, so that offsets are not yet ranks
             rank = np.int64(0)
             for offset in range(64):

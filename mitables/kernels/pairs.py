@@ -35,6 +35,14 @@ def _normal_deviate(deviance: float, df: float) -> float:
 
 
 @kernel
+def _least_deviance(deviate: float, df: float) -> float:
+    """The inverse of `_normal_deviate`, which is far quicker for needing no cube root."""
+    spread = 2 / (9 * df)
+    root = 1 - spread + deviate * math.sqrt(spread)
+    return df * root * root * root
+
+
+@kernel
 def _no_interaction_deviance(table: Array, fitted: Array) -> float:
     """Fit all three two-way margins by proportional scaling."""
     rows, classes, strata = table.shape
@@ -143,18 +151,16 @@ def score_pairs(
         conditional = given_first[j]["deviance"]
         df = max(given_first[j]["df"] - par_dfs[j], 0.0)
         joint_df = (given_first[j]["occupied"] - 1) * free_classes
-        if joint:
-            rank = _normal_deviate(first_deviance + conditional, joint_df)
-        else:  # Int is at most the CMI, and a deviate above 0 needs more than the mean less 1
-            mean = df if not whole or _is_dense(table, needed) else _null_mean(table)
-            if mean == 0:
-                rank = NO_INTERACTION
-            else:
-                is_hopeless = conditional <= mean - 1 and cutoff >= 0
-                rank = -1.0 if is_hopeless else _normal_deviate(conditional, mean)
         pair["rank"] = -np.inf
-        if rank < cutoff:
+        if joint:
+            most, mean = first_deviance + conditional, joint_df
+        else:  # Int is at most the CMI
+            most = conditional
+            mean = df if not whole or _is_dense(table, needed) else _null_mean(table)
+        is_hopeless = most < _least_deviance(cutoff, mean) if mean else cutoff > NO_INTERACTION
+        if is_hopeless:
             continue
+        rank = _normal_deviate(most, mean) if mean else NO_INTERACTION
         deviance = _no_interaction_deviance(table, fitted)
         if not joint and rank > NO_INTERACTION:
             # Either column's own effect may be what leaves the cells sparse.

@@ -142,8 +142,11 @@ def number_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:
 
 def take_cells(codes: Array, columns: Sequence[int], rows: Array) -> Array:
     taken = np.empty((len(columns), rows.size), codes.dtype)
-    for column, out in zip(columns, taken, strict=True):
-        codes[column].take(rows, out=out)
+
+    def take(place: int) -> None:
+        codes[columns[place]].take(rows, out=taken[place], mode="clip")  # "raise" would buffer it
+
+    map_threads(take, range(len(columns)), taken.size)
     return taken
 
 

@@ -71,6 +71,30 @@ def test_planes_match_naive_counts(rng, n):
     assert_array_equal(out[0], naive)
 
 
+@pytest.mark.parametrize("columns", [2, 5])
+@pytest.mark.parametrize("mixed_only", [False, True])
+def test_twos_match_naive_counts(rng, monkeypatch, columns, mixed_only):
+    monkeypatch.delattr(counting, "count_histograms")
+    codes = rng.integers(0, 11, (7, 9001), np.uint8)
+    codes[5] %= 3
+    codes[5, codes[6] == 4] = 1  # a stratum of one class
+    strata = MemoryCounter(codes, np.array([11] * 5 + [3, 11]), None).stratify(5, [6], mixed_only)
+    expected = np.zeros((columns, 11, 3, 11), int)
+    for j in range(columns):
+        np.add.at(expected[j], (codes[j], codes[5], codes[6]), 1)
+    found = strata.scan(np.arange(columns), lambda counts, _: counts)
+    assert_array_equal(found, np.delete(expected, [4] if mixed_only else [], axis=3))
+
+
+@pytest.mark.parametrize("last", [1, 62, np.nan])
+def test_encoding_sees_a_value_that_only_the_last_row_has(last):
+    column = pd.Series([0, 2] * 100 + [last])
+    encoded = encode(Source.of(column.to_frame()), [0])
+    codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)
+    assert_array_equal(encoded.column(0), codes)
+    assert_array_equal(encoded.scales[0].scores, levels)
+
+
 @given(st.sampled_from([1, 3, 70]).flatmap(lambda width: coded_rows(range(width))))
 def test_cells_match_a_dictionary(rows):
     codes, width = np.ascontiguousarray(rows.to_numpy().T), rows.shape[1]

@@ -25,10 +25,13 @@ ROWS_PER_CELL = 2  # from which a table of cells repays the pass that counts it
 FEW_ROWS = 4096  # cost less to pass over than to count
 MOST_PLANES = 8  # a bit for each keeps a column's planes no larger than its codes
 MOST_PLANE_PASSES = 128  # past this many (plane, group) pairs, a histogram is quicker
+MOST_JOINT_CELLS = 1 << 16  # of two columns that are counted together, whose keys have 16 bits
 _ONES = np.ones(BATCH_ROWS)
 
 # From counts [candidate, level, class, stratum] and those candidates, to a row for each.
 Score: TypeAlias = Callable[[Array, Array], Array]
+# Fills in the counts [candidate, level, group] of the columns in some slots.
+Count: TypeAlias = Callable[[Array, Array], None]
 
 
 class Stratified(Protocol):
@@ -177,34 +180,29 @@ class MemoryStrata:
         check_cells(math.prod(shape))
         totals = np.zeros(shape, np.int64 if counter.weights is None else counter.weights.dtype)
         counting.count_strata(self._ids, self._classes, counter.weights, totals)
-        classes_seen = (totals > 0).sum(axis=0)
-        self._kept, self.occupied = classes_seen > mixed_only, int((classes_seen > 0).sum())
-        self.totals = np.ascontiguousarray(totals[:, self._kept])
-        self.cells = np.ascontiguousarray(cells[:, self._kept])
+        classes_seen = np.add.reduce(totals > 0)
+        self._kept = classes_seen > mixed_only
+        self.occupied = int(np.count_nonzero(classes_seen))
+        self.totals = totals.compress(self._kept, axis=1)
+        self.cells = cells.compress(self._kept, axis=1)
         self._length = int(self.totals.sum()) if counter.weights is None else self._ids.size
 
     def scan(self, columns: Array, score: Score) -> Array:
         counter, groups = self._counter, self.totals.size
         sizes, slots = counter.sizes[columns], counter.slots[columns]
         blocks, effort = [], 0
-        for size in np.flatnonzero(np.bincount(sizes)).tolist():
+        for size in np.bincount(sizes).nonzero()[0].tolist():
             check_cells(size * groups)
-            alike = np.flatnonzero(sizes == size)
-            by_planes = self._suits_planes(size, alike.size)
-            row_work = self._length // (16 if by_planes else 1) + 1
+            alike = (sizes == size).nonzero()[0]
+            count, row_work = self._counting(size, alike.size)
             work = alike.size * (row_work + 2 * size * groups)
             effort += work
             most = min(BLOCK_CELLS // (size * groups + 1), max(BLOCK_WORK // row_work, 2))
             if work > THREADED_WORK:
                 most = min(max(most, 2), -(-alike.size // thread_count()))
-            count = (
-                partial(counting.count_planes, *counter.planes, self._masks, self.totals.ravel())
-                if by_planes
-                else partial(counting.count_histograms, counter.codes, *self._listed)
-            )
             blocks += [(alike[span], size, count) for span in spans(alike.size, most)]
 
-        def run(block: tuple[Array, int, Callable[[Array, Array], None]]) -> Array:
+        def run(block: tuple[Array, int, Count]) -> Array:
             places, size, count = block
             counts = np.zeros((places.size, size, groups), self.totals.dtype)
             count(slots[places], counts)
@@ -219,16 +217,35 @@ class MemoryStrata:
         in_order[np.concatenate([places for places, _, _ in blocks])] = scores
         return in_order
 
+    def _counting(self, size: int, columns: int) -> tuple[Count, int]:
+        """The quickest way to count so many columns of one size, and its work for each."""
+        counter = self._counter
+        if counter.weights is None and counter.codes.dtype == np.uint8:
+            if self._suits_planes(size, columns):
+                against = self._masks, self.totals.ravel()
+                count = partial(counting.count_planes, *counter.planes, *against)
+                return count, self._length // 16 + 1
+            if self._suits_twos(size, columns):
+                count = partial(counting.count_in_twos, counter.codes, self._labels)
+                return count, self._ids.size // 3
+        return partial(counting.count_histograms, counter.codes, *self._listed), self._length + 1
+
     def _suits_planes(self, size: int, columns: int) -> bool:
-        """Planes need unweighted rows, few groups, and enough columns to repay the masks."""
-        groups, counter = self.totals.size, self._counter
-        share_kept = self._length / counter.codes.shape[1]
+        """Planes need few groups, and enough columns to repay the masks."""
+        groups, share_kept = self.totals.size, self._length / self._ids.size
         return (
-            counter.weights is None
-            and counter.codes.dtype == np.uint8
-            and 1 < size <= MOST_PLANES + 1
+            1 < size <= MOST_PLANES + 1
             and 0 < groups * (size - 1) <= MOST_PLANE_PASSES * share_kept
             and columns >= 4 + groups // 4
+        )
+
+    def _suits_twos(self, size: int, columns: int) -> bool:
+        """Twos pass over the rows that are left out too, and then over their joint table."""
+        rows, cells = self._ids.size, size * size * (self.totals.size + 1)
+        return (
+            columns > 1
+            and cells <= MOST_JOINT_CELLS
+            and max(ROWS_PER_CELL * cells, FEW_ROWS) <= rows <= 2 * self._length
         )
 
     @cached_property
@@ -244,11 +261,19 @@ class MemoryStrata:
         return rows, groups, None if weights is None else weights[rows]
 
     @cached_property
+    def _labels(self) -> Array:
+        labels, strata = np.empty(self._ids.size, np.uint16), self.totals.shape[1]
+        counting.label_rows(self._ids, self._classes, self._renumbered, strata, labels)
+        return labels
+
+    @cached_property
     def _masks(self) -> Array:
         ids, (width, strata) = self._ids, self.totals.shape
         if ids.dtype != np.uint8 or strata < self._kept.size:
             ids = self._renumbered.astype(np.uint8).take(ids)
-        planes = _pack(np.array([self._classes, ids]), np.array([0, width, width + strata]))
+        planes = _empty_planes(width + strata, ids.size)
+        codes, starts = np.array([self._classes, ids]), np.array([0, width, width + strata])
+        counting.pack_planes(codes, np.arange(2), starts, planes.view(np.uint8))
         return (planes[:width, None] & planes[width:]).reshape(width * strata, -1)
 
 
@@ -263,8 +288,12 @@ def _number_strata(counter: MemoryCounter, slots: list[int]) -> tuple[Array, Arr
     return ids, take_cells(codes, slots, example)
 
 
+def _empty_planes(count: int, rows: int) -> Array:
+    return np.empty((count, -(-rows // 64)), np.uint64)
+
+
 def _pack(codes: Array, starts: Array) -> Array:
-    planes = np.empty((starts[-1], -(-codes.shape[1] // 64)), np.uint64)
+    planes = _empty_planes(starts[-1], codes.shape[1])
     columns = np.arange(codes.shape[0])
     map_threads(
         lambda span: counting.pack_planes(codes, columns[span], starts, planes.view(np.uint8)),
