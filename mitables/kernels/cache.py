@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _SEAL_BYTES = sha256().digest_size
@@ -34,7 +35,9 @@ class KernelCache(FunctionCache):
         self._cache_file = _SealedFiles(Path(self.cache_path), function.__name__, sources)
 
     def load_overload(self, sig: object, target_context: object) -> object | None:
-        loaded = super().load_overload(sig, target_context)
+        """numba's own first imports its whole compiler, though loading needs only the runtime."""
+        rtsys.initialize(target_context)
+        loaded = self._load_overload(sig, target_context)
         if loaded is None:
             _number_compilations_apart()
         return loaded

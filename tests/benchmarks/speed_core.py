@@ -1,11 +1,13 @@
 """Selection, tests and tabulation beside their fastest peers."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -75,6 +77,7 @@ def tabulation():
 
 def start_up():
     """Seconds from a fresh process to a first selection: when it compiles, and after."""
+    compileall.compile_dir(Path(mt.__file__).parent, quiet=1)  # to bytecode, as installing does
     code = f"import mitables as mt; {FIRST_SELECTION}"
     times = []
     with tempfile.TemporaryDirectory() as folder:
