@@ -1,5 +1,6 @@
 """The Arrow types whose meaning pandas does not see, or that it cannot number."""
 
+from collections.abc import Hashable
 from datetime import timedelta
 from typing import Any, TypeAlias
 
@@ -38,6 +39,16 @@ def from_arrow(values: Stored) -> Stored:
         spans = [timedelta(30 * i.months + i.days, 0, i.nanoseconds / 1000) for i in distinct]
         return pd.TimedeltaIndex([*spans, None]).array[codes]
     return values
+
+
+def factorize(values: Stored) -> tuple[Array, list[Hashable]]:
+    """As `pd.factorize`, whose wrapping of a short Arrow column takes longer than the work."""
+    if not isinstance(values, pd.arrays.ArrowStringArray):
+        codes, labels = pd.factorize(values)
+        return codes, labels.tolist()
+    coded = values.__arrow_array__().dictionary_encode().combine_chunks()
+    indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return indices.to_numpy(), coded.dictionary.to_pylist()
 
 
 def _categorical(chunks: list[Any], kind: Any) -> pd.Categorical:

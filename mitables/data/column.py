@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from mitables.data.arrow import Stored, from_arrow
+from mitables.data.arrow import Stored, factorize, from_arrow
 from mitables.data.frames import Coded, Factorized, Values, containers_error
 from mitables.data.labels import read_categories, read_labels, recoded
 from mitables.data.precision import EXACT_INTEGERS, widen
@@ -63,10 +63,10 @@ def read_column(name: Hashable, values: Values, as_levels: bool) -> tuple[Array,
             return numbers, None
         return _number_levels(values, numbers)
     try:
-        codes, labels = pd.factorize(values)
+        codes, labels = factorize(values)
     except (TypeError, NotImplementedError):
         raise containers_error(name) from None
-    return read_labels(name, Factorized(codes, labels.tolist(), False), as_levels)
+    return read_labels(name, Factorized(codes, labels, False), as_levels)
 
 
 def _plain_numbers(values: Stored) -> Array | None:

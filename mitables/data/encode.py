@@ -133,10 +133,12 @@ def encode(source: Source, columns: Sequence[int], as_levels: Collection[int] = 
     """Encode the columns at these positions. Those in `as_levels` are never continuous."""
     encoded = Encoded(np.empty((len(columns), source.length), np.uint8), [None] * len(columns))
     targets = np.full(len(source.names.labels), -1)
-    targets[columns] = np.arange(len(columns))
+    targets[np.fromiter(columns, int)] = np.arange(len(columns))
     numeric, categorical = source.frame.blocks(targets)
     at_hand = _encode_small_integers(numeric, source.kept, encoded)
-    _encode_categoricals(categorical, source.kept, encoded, source.labels(columns))
+    for block in categorical:
+        name = source.names.labels[columns[block.targets[0]]]
+        _encode_categoricals(name, block, source.kept, encoded)
 
     if rest := [j for j, scale in enumerate(encoded.scales) if scale is None]:
 
@@ -181,7 +183,7 @@ def _encode_small_integers(
 
     def run(block: NumberBlock) -> None:
         columns = block.columns
-        matrix = columns if isinstance(columns, np.ndarray) else columns.to_numpy()
+        matrix = columns if isinstance(columns, np.ndarray) else np.array(columns).T
         if matrix.flags.f_contiguous:
             code(matrix.T, block.targets)
         else:
@@ -215,25 +217,25 @@ def _integer_scale(low: int, seen: int, missing: int) -> Scale | None:
 
 
 def _encode_categoricals(
-    blocks: list[CategoricalBlock], kept: Array | None, encoded: Encoded, names: Sequence[Hashable]
+    name: Hashable, block: CategoricalBlock, kept: Array | None, encoded: Encoded
 ) -> None:
     """Copy the codes of categoricals whose labels need no cleaning and no second look."""
+    dtype, columns, targets = block
+    if len(dtype.categories) >= np.iinfo(np.int8).max:
+        return
+    scale = read_categories(name, dtype)[1]
+    if scale.size < len(dtype.categories) or _marks(np.arange(scale.size), scale):
+        return
     signed = encoded.codes.view(np.int8)
-    for dtype, columns, targets in blocks:
-        if len(dtype.categories) >= np.iinfo(np.int8).max:
-            continue
-        scale = read_categories(names[targets[0]], dtype)[1]
-        if scale.size < len(dtype.categories) or _marks(np.arange(scale.size), scale):
-            continue
-        if kept is None and (np.diff(targets) == 1).all():
-            np.concatenate(columns, out=signed[targets[0] : targets[-1] + 1].ravel())
-        else:
-            for j, codes in zip(targets.tolist(), columns, strict=True):
-                signed[j] = codes if kept is None else codes[kept]
-        for j in targets.tolist():
-            encoded.scales[j] = scale
-        missing = np.empty(targets.size, bool)
-        encoding.code_missing_last(encoded.codes, targets, scale.size, missing)
-        with_missing = scale.with_missing()
-        for j in targets[missing].tolist():
-            encoded.scales[j] = with_missing
+    if kept is None and (np.diff(targets) == 1).all():
+        np.concatenate(columns, out=signed[targets[0] : targets[-1] + 1].ravel())
+    else:
+        for j, codes in zip(targets.tolist(), columns, strict=True):
+            signed[j] = codes if kept is None else codes[kept]
+    for j in targets.tolist():
+        encoded.scales[j] = scale
+    missing = np.empty(targets.size, bool)
+    encoding.code_missing_last(encoded.codes, targets, scale.size, missing)
+    with_missing = scale.with_missing()
+    for j in targets[missing].tolist():
+        encoded.scales[j] = with_missing

@@ -1,8 +1,8 @@
 """One face for the frames that are in memory: pandas, and Polars or Arrow through narwhals."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -12,14 +12,13 @@ from mitables.data.arrow import Stored, from_arrow
 from mitables.data.precision import EXACT_INTEGERS
 from mitables.data.scale import Scale
 from mitables.data.times import DATE_TYPE
-from mitables.data.wide import alike_categoricals, column_types
+from mitables.data.wide import alike_categoricals, column_values, numpy_runs
 from mitables.errors import DataError
 from mitables.kernels.jit import Array, spans
 
 _KERNEL_TYPES = {np.dtype(code) for code in "bBhHiIlqfd"}
 BLOCK_BYTES = 1 << 22  # the most that is copied at once, where columns are stored apart
 ROW_MAJOR_COLUMNS = 64  # so that a cache line of a row-major matrix is read once
-FEW_COLUMNS = 8  # up to this many are quicker taken out one by one
 
 
 class Factorized(NamedTuple):
@@ -43,7 +42,7 @@ Values: TypeAlias = Stored | Factorized | Coded  # one column
 class NumberBlock(NamedTuple):
     """Numeric columns of one type, and where each is wanted."""
 
-    columns: Array | pd.DataFrame  # [row, column]
+    columns: Array | list[Array]  # [row, column], or a list of those that are stored apart
     targets: Array
 
 
@@ -85,44 +84,36 @@ class PandasFrame:
         return len(self.native)
 
     def column(self, position: int) -> Stored:
-        return _values(self.native.iloc(axis=1)[position])  # twice as quick as iloc[:, position]
+        return from_arrow(column_values(self.native, position))
 
     def blocks(self, targets: Array) -> Blocks:
-        """Neighbours are taken out together: making 20,000 Series costs more than counting them."""
-        wanted = np.flatnonzero(targets >= 0)
-        if wanted.size <= FEW_COLUMNS:
-            return _blocks_of({targets[p]: self.column(p) for p in wanted.tolist()})
-        alike = alike_categoricals(self.native, wanted)
-        categorical = [CategoricalBlock(dtype, codes, targets[at]) for dtype, at, codes in alike]
         is_left = targets >= 0
-        for block in alike:
-            is_left[block.positions] = False
-        rest, numeric = np.flatnonzero(is_left), []
-        if rest.size <= FEW_COLUMNS:
-            return _blocks_of({targets[p]: self.column(p) for p in rest.tolist()})[0], categorical
-        for dtype, run in self._runs(rest, targets[rest]):
-            if dtype in _KERNEL_TYPES:
-                numeric += self._number_blocks(run, targets[run], dtype.itemsize)
-        return numeric, categorical
+        categorical = []
+        for dtype, positions, codes in alike_categoricals(self.native, is_left.nonzero()[0]):
+            places = np.array(positions)
+            categorical.append(CategoricalBlock(dtype, codes, targets[places]))
+            is_left[places] = False
+        return self._number_blocks(is_left.nonzero()[0], targets), categorical
 
-    def _runs(self, wanted: Array, targets: Array) -> list[tuple[np.dtype, slice]]:
-        """Columns that are neighbours here and where they are wanted, and have one sort of type."""
-        dtypes = column_types(self.native)[wanted]
-        sorts = np.fromiter(map(type, dtypes), object, wanted.size)
-        breaks = (np.diff(wanted) != 1) | (np.diff(targets) != 1) | (sorts[1:] != sorts[:-1])
-        edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), wanted.size]
-        return [(dtypes[a], slice(wanted[a], wanted[b - 1] + 1)) for a, b in pairwise(edges)]
-
-    def _number_blocks(self, run: slice, targets: Array, itemsize: int) -> list[NumberBlock]:
-        if targets.size == 1:
-            return [NumberBlock(self.column(run.start)[:, None], targets)]
-        columns = self.native.iloc(axis=1)[run]
-        width = BLOCK_BYTES // max(itemsize * len(self), 1)
-        if width >= targets.size:
-            return [NumberBlock(columns, targets)]
-        if not self.column(run.start).flags.c_contiguous:
-            width = max(width, ROW_MAJOR_COLUMNS)
-        return [NumberBlock(columns.iloc[:, s], targets[s]) for s in spans(targets.size, width)]
+    def _number_blocks(self, wanted: Array, targets: Array) -> list[NumberBlock]:
+        """Neighbours stay in place. Columns that are stored apart are listed by their type."""
+        blocks = []
+        apart = defaultdict[np.dtype, dict[int, Array]](dict)
+        for run, positions in numpy_runs(self.native, wanted):
+            if run.dtype not in _KERNEL_TYPES:
+                continue
+            width = BLOCK_BYTES // run[0].nbytes
+            if len(run) == 1 and width > 1:
+                apart[run.dtype][positions.item()] = run[0]
+                continue
+            if not run[0].flags.c_contiguous:
+                width = max(width, ROW_MAJOR_COLUMNS)
+            blocks += [NumberBlock(run[s].T, targets[positions[s]]) for s in spans(len(run), width)]
+        for alike in apart.values():
+            columns, own = list(alike.values()), targets[list(alike)]
+            width = BLOCK_BYTES // columns[0].nbytes
+            blocks += [NumberBlock(columns[s], own[s]) for s in spans(own.size, width)]
+        return blocks
 
     def with_columns(self, columns: Mapping[Hashable, pd.Categorical]) -> pd.DataFrame:
         copy = self.native.copy()
@@ -164,13 +155,18 @@ class NarwhalsFrame:
         if dtype in (nw.Datetime, nw.Date, nw.Duration):
             return series.to_numpy()
         declared = dtype == nw.Categorical
-        distinct = series.unique().drop_nulls().to_list()
+        distinct = [label for label in series.unique().to_list() if label is not None]
         return Factorized(_number(series, distinct), distinct, declared)
 
     def blocks(self, targets: Array) -> Blocks:
         types = self._frame.schema.dtypes()
         numeric = [p for p in np.flatnonzero(targets >= 0).tolist() if types[p].is_numeric()]
-        return _blocks_of({targets[position]: self.column(position) for position in numeric})
+        blocks = []
+        for position in numeric:
+            values = self.column(position)
+            if isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
+                blocks.append(NumberBlock(values[:, None], targets[[position]]))
+        return blocks, []
 
     def with_columns(self, columns: Mapping[Hashable, pd.Categorical]) -> Any:
         import narwhals.stable.v2 as nw
@@ -201,11 +197,6 @@ def _as_pandas(values: Stored | Factorized) -> Stored:
     return values.astype(object) if values.dtype == DATE_TYPE else values
 
 
-def _values(series: pd.Series) -> Stored:
-    plain = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
-    return series.to_numpy() if plain else from_arrow(series.array)
-
-
 def _numbers(series: Any) -> Array:
     """A narwhals column as floats or integers; or as objects, where floats would merge values."""
     import narwhals.stable.v2 as nw
@@ -221,27 +212,6 @@ def _numbers(series: Any) -> Array:
     numbers = numbers.astype(float, copy=False)
     exact = not (np.abs(numbers) >= EXACT_INTEGERS).any()
     return numbers if exact else np.array(series.to_list(), object)
-
-
-def _blocks_of(columns: Mapping[int, Values]) -> Blocks:
-    """The plain numbers and the categoricals among these columns, which are keyed by target."""
-    numeric = []
-    alike: dict[tuple[Hashable, ...], list[int]] = {}
-    categoricals: dict[int, pd.Categorical] = {}
-    for target, values in columns.items():
-        if isinstance(values, pd.Categorical):
-            labels = values.categories.tolist()
-            key = values.ordered, *labels, *map(type, labels)  # for 1 == True
-            alike.setdefault(key, []).append(target)
-            categoricals[target] = values
-        elif isinstance(values, np.ndarray) and values.dtype in _KERNEL_TYPES:
-            numeric.append(NumberBlock(values[:, None], np.array([target])))
-    return numeric, [
-        CategoricalBlock(
-            categoricals[own[0]].dtype, [categoricals[t].codes for t in own], np.array(own)
-        )
-        for own in alike.values()
-    ]
 
 
 def containers_error(name: Hashable) -> DataError:
@@ -261,4 +231,4 @@ def _number(series: Any, distinct: list[Hashable]) -> Array:
     import narwhals.stable.v2 as nw
 
     codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
-    return codes.fill_null(-1).to_numpy()
+    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()

@@ -80,7 +80,7 @@ def _positions(labels: Sequence[Hashable], levels: Sequence[Hashable]) -> Array:
 
 def recoded(codes: Array, places: Array, scale: Scale) -> tuple[Array, Scale]:
     """Look narrow codes up in one pass. A place of -1 is missing, as the last always is."""
-    narrow = np.where(places < 0, scale.size, places).astype(code_type(scale.size + 1))[codes]
+    narrow = np.where(places < 0, scale.size, places).astype(code_type(scale.size + 1)).take(codes)
     return narrow, scale.with_missing() if narrow.max() == scale.size else scale
 
 

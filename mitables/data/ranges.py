@@ -48,13 +48,14 @@ class Range(NamedTuple):
 
 def read_range(label: Hashable) -> Range | None:
     """The numbers that a label covers. A single number is a range of no width."""
+    if isinstance(label, str | pd.Interval):
+        text = str(label)
+        if len(text) > LONGEST_RANGE:
+            return None
+        return Range(float(text), float(text)) if text.isdecimal() else _read_text(text)
     if isinstance(label, Real | Decimal) and not isinstance(label, bool):
         return Range(float(label), float(label))
-    if not isinstance(label, str | pd.Interval) or len(text := str(label)) > LONGEST_RANGE:
-        return None
-    if text.isdecimal():
-        return Range(float(text), float(text))
-    return _read_text(text)
+    return None
 
 
 @lru_cache(maxsize=1024)  # the columns of a wide frame repeat their labels

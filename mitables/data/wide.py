@@ -1,15 +1,17 @@
-"""Frames of many categoricals. No other file touches pandas' internals.
+"""Columns straight from a pandas frame's blocks. No other file touches pandas' internals.
 
-Through the public interface, taking categoricals out costs many times more than counting them.
+Through the public interface, taking columns out costs many times more than counting them.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.arrays import ArrowStringArray
 
+from mitables.data.arrow import Stored
 from mitables.kernels.jit import Array
 
 
@@ -19,6 +21,12 @@ class Alike(NamedTuple):
     dtype: pd.CategoricalDtype
     positions: list[int]
     codes: list[Array]
+
+
+def column_values(frame: pd.DataFrame, position: int) -> Stored:
+    """One column, in place."""
+    values = frame._mgr.iget_values(position)
+    return _read_only(values) if isinstance(values, np.ndarray) else values
 
 
 def alike_categoricals(frame: pd.DataFrame, positions: Array) -> list[Alike]:
@@ -40,9 +48,24 @@ def alike_categoricals(frame: pd.DataFrame, positions: Array) -> list[Alike]:
     return list(groups.values())
 
 
-def column_types(frame: pd.DataFrame) -> Array:
-    """`frame.dtypes`, without the cost of a Series."""
-    return frame._mgr.get_dtypes()
+def numpy_runs(frame: pd.DataFrame, positions: Array) -> Iterator[tuple[Array, Array]]:
+    """The columns that numpy holds, as views [column, row] of neighbours, and their positions."""
+    blocks = frame._mgr.blocks
+    positions = positions[frame._mgr.blknos[positions].argsort(kind="stable")]
+    numbers, places = frame._mgr.blknos[positions], frame._mgr.blklocs[positions]
+    is_first = np.ones(positions.size, bool)
+    is_first[1:] = (numbers[1:] != numbers[:-1]) | (places[1:] != places[:-1] + 1)
+    starts = is_first.nonzero()[0].tolist()
+    for start, stop in pairwise([*starts, positions.size]):
+        values, place = blocks[numbers.item(start)].values, places.item(start)
+        if isinstance(values, np.ndarray):
+            yield _read_only(values[place : place + stop - start]), positions[start:stop]
+
+
+def _read_only(values: Array) -> Array:
+    view = values.view()
+    view.setflags(write=False)
+    return view
 
 
 def _key(dtype: pd.CategoricalDtype) -> tuple[Hashable, ...]:

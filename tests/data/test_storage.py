@@ -138,9 +138,11 @@ def test_a_very_wide_frame_is_read_as_a_narrow_one(rng, order, monkeypatch):
     frame = pd.DataFrame(rng.integers(0, 3, (300, 90)).copy(order), copy=False).add_prefix("x")
     frame = frame.astype({f"x{j}": "category" for j in range(20, 70)})
     frame["x30"] = frame.x30.cat.remove_categories(1)
+    for j in range(70, 85):  # each is stored apart
+        frame[f"x{j}"] = frame[f"x{j}"].astype("int8" if j % 2 else "float64")
     frame["y"] = (frame.x3 == 1) ^ (rng.random(300) < 0.1)
     with monkeypatch.context() as one_by_one:
-        one_by_one.setattr(frames, "FEW_COLUMNS", 100)
+        one_by_one.setattr(frames.PandasFrame, "blocks", lambda *_: ([], []))
         narrow = mt.mi_select("y ~ .", frame, method="mim", k=90).steps
     monkeypatch.setattr(frames, "BLOCK_BYTES", 7 * 300 * 8)
     pd.testing.assert_frame_equal(mt.mi_select("y ~ .", frame, method="mim", k=90).steps, narrow)
