@@ -9,7 +9,6 @@ from mitables.models.columns import Columns
 from mitables.models.likelihood import Point
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.newton import maximise
-from mitables.models.score import score_tests
 
 SHORTLIST = 5
 RIDGE = 1e-6  # keeps a separated fit finite, without moving its deviance much
@@ -51,16 +50,28 @@ def _expected_changes(
 ) -> dict[int, float]:
     """The change in AIC from adding or dropping each block, to second order."""
     used = np.isin(owners, members) | (owners < held)
-    covariance = np.linalg.inv(point.information[np.ix_(used, used)])
-    outside = np.unique(owners[~used]).tolist()
-    tests = score_tests(point, used, (owners == block for block in outside))
-    changes = {
-        block: 2 * (owners == block).sum() - test.statistic
-        for block, test in zip(outside, tests, strict=True)
-    }
-    for block in members:
-        own = owners == block
-        estimates, inner = point.coefficients[own], own[used]
-        wald = estimates @ np.linalg.solve(covariance[np.ix_(inner, inner)], estimates)
-        changes[block] = wald - 2 * own.sum()
+    information, gradient = point.information, point.gradient
+    covariance = np.linalg.inv(information[np.ix_(used, used)])
+    cross = information[np.ix_(used, ~used)]
+    explained = covariance @ cross
+    scores = gradient[~used] - gradient[used] @ explained
+    variances = information[np.ix_(~used, ~used)] - cross.T @ explained
+    gains = _worth(scores, variances, owners[~used])
+    losses = _worth(point.coefficients[used], covariance, owners[used])
+    changes = {block: -gain for block, gain in gains.items()}
+    changes |= {block: losses[block] for block in members}
     return dict(sorted(changes.items()))
+
+
+def _worth(values: Array, covariance: Array, owners: Array) -> dict[int, float]:
+    """Each block's χ² statistic, less what AIC charges. Blocks of one width are taken at once."""
+    order = np.argsort(owners, kind="stable")
+    blocks, starts, widths = np.unique(owners[order], return_index=True, return_counts=True)
+    worth = np.empty(blocks.size)
+    for width in np.unique(widths):
+        places = order[starts[widths == width, None] + np.arange(width)]
+        variances, directions = np.linalg.eigh(covariance[places[:, :, None], places[:, None]])
+        squares = np.einsum("bi,bid->bd", values[places], directions) ** 2
+        variances[variances <= 0] = np.inf
+        worth[widths == width] = (squares / variances).sum(axis=1) - 2 * width
+    return dict(zip(blocks.tolist(), worth.tolist(), strict=True))
