@@ -1,10 +1,11 @@
 """A selector and a discretiser for scikit-learn's pipelines. They need the `ml` extra."""
 
-from typing import Any
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.typing import IntoDataFrame
 from numpy.typing import ArrayLike
 
 from mitables.binning.binner import METHODS
@@ -146,7 +147,7 @@ class MISelector(SelectorMixin, _Supervised):
         self.support_ = features.columns.isin(self.selection_.selected)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: AnyFrame | ArrayLike) -> AnyFrame | Array:
         """Keep the selected columns.
 
         Parameters
@@ -170,7 +171,7 @@ class MISelector(SelectorMixin, _Supervised):
         if not _is_other_frame(X):
             return super().transform(X)
         validation.check_is_fitted(self)
-        frame = nw.from_native(X, eager_only=True)
+        frame = nw.from_native(cast(IntoDataFrame, X), eager_only=True)
         self._features(frame.head(1).to_native(), reset=False)
         return frame[:, np.flatnonzero(self.support_).tolist()].to_native()
 
