@@ -1,21 +1,19 @@
 """The orthogonal MI identity: the total information as a sum of Int and Par terms."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from mitables.association.split import split
+from mitables.association.split import CommonFit, Split
 from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq, Origin
 from mitables.errors import DataError, FormulaError, check_choice, check_probability, check_whole
 from mitables.formula.formula import Grammar, Left
 from mitables.inference.independence import MITest, Triple, independence_test
-from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import map_threads, serial_blas
 from mitables.results import Result, recorded
 from mitables.simulated import bonferroni, with_errors
@@ -27,9 +25,8 @@ from mitables.tables.xtabs import tabulate
 GRAMMAR = Grammar("mi_identity", Left.OPTIONAL_RESPONSE, given=True)
 MOST_VARIABLES = 25
 MOST_THREADED_CELLS = 50_000  # past this a test takes seconds, and a thread cannot be interrupted
+TIED_DIGITS = 5  # log p-values that agree so far differ by the tolerance of their fits
 ORDERS = ("rearranged", "given")
-
-Splitter = Callable[[int, int, frozenset[int]], tuple[MITest, MITest, MITest]]
 
 
 class Part(NamedTuple):
@@ -82,8 +79,8 @@ class Identity(Result):
     _given: tuple[Hashable, ...]
     _parts: tuple[Part, ...]
     after_selection: bool = False
-    from_logits: bool = False  # and not from the joint strata
-    is_rearranged: bool = False  # by the p-values of the Ints
+    from_logits: bool = False
+    is_rearranged: bool = False
 
     @property
     def order(self) -> list[Hashable]:
@@ -105,19 +102,18 @@ class Identity(Result):
         """A row for each term, with its share of the total, and whether it is kept."""
         total = self.deviance or math.inf
         rows = [
-            (
-                p.label,
-                p.kind,
-                p.variable,
-                t.deviance,
-                t.df,
-                t.pvalue,
-                t.mi,
-                t.deviance / total,
-                p.kept,
-            )
-            for p in self._parts
-            for t in [p.test]
+            {
+                "term": part.label,
+                "kind": part.kind,
+                "variable": part.variable,
+                "deviance": part.test.deviance,
+                "df": part.test.df,
+                "pvalue": part.test.pvalue,
+                "mi": part.test.mi,
+                "share": part.test.deviance / total,
+                "kept": part.kept,
+            }
+            for part in self._parts
         ]
         columns = ["term", "kind", "variable", "deviance", "df", "pvalue", "mi", "share", "kept"]
         pvalues = [part.test.pvalue for part in self._parts]
@@ -141,16 +137,16 @@ class Identity(Result):
             *(self._verdicts(terms) if self.origin.allows_tests else ()),
         )
 
-    def _verdicts(self, terms: pd.DataFrame) -> tuple[str | None, ...]:
+    def _verdicts(self, terms: pd.DataFrame) -> Iterator[str]:
         untestable = [part.label for part in self._parts if not part.test.testable]
-        interactions = terms["term"][terms["kept"] & (terms["kind"] == "Int")]
-        return (
-            f"Significant interactions: {in_words(interactions)}."
-            if len(interactions)
-            else "No interaction is significant.",
-            f"The table is too sparse to test {in_words(untestable)}." if untestable else None,
-            " ".join(self._notes()),
-        )
+        interactions = terms[terms["kind"] == "Int"]
+        if significant := interactions["term"][interactions["kept"]].tolist():
+            yield f"Significant interactions: {in_words(significant)}."
+        elif len(interactions):
+            yield "No interaction is significant."
+        if untestable:
+            yield f"The table is too sparse to test {in_words(untestable)}."
+        yield " ".join(self._notes())
 
     def _notes(self) -> Iterator[str]:
         if self.from_logits:
@@ -159,10 +155,14 @@ class Identity(Result):
                 "to the information in the selection's fit(). Par is a main effect, and Int the "
                 "interactions that the fit has with earlier variables."
             )
-        yield (
-            f"Each Int and its Par are tested at {_half(self.alpha):.4f}, or {self.alpha:g} "
-            "between them. A Par is kept with its Int regardless."
-        )
+        kinds = {part.kind for part in self._parts}
+        if "MI" in kinds:
+            yield f"A term with nothing given is tested at {self.alpha:g}."
+        if "Par" in kinds:
+            yield (
+                f"Each Int and its Par are tested at {_half(self.alpha):.4f}, or {self.alpha:g} "
+                "between them. A Par is kept with its Int regardless."
+            )
         if self.is_rearranged:
             yield "The p-values of the Ints allow for the choice of the order."
         if self.after_selection:
@@ -242,36 +242,37 @@ def identity_of(
             "among them first, and call the selection's identity()."
         )
 
-    def triple(x: int, y: int, z: frozenset[int]) -> Triple:
+    def triple(x: int, y: int, z: Iterable[int]) -> Triple:
         others = [*given, *sorted(z)]
         return Triple(cells.margin([x, y, *others]), [0], [1], list(range(2, 2 + len(others))))
 
-    @cache
-    def tests(x: int, y: int, z: frozenset[int]) -> tuple[MITest, MITest, MITest]:
-        return split(triple(x, y, z), seed)
-
     target = 0 if has_response else axes.pop()
-    if order == "rearranged":
-        axes = _rearranged(axes, target, tests, cells.counts.size <= MOST_THREADED_CELLS)
+    placed: dict[int, Split] = {}  # against the target, each given those before it
+    work = math.inf if cells.counts.size <= MOST_THREADED_CELLS else 0
+    while order == "rearranged" and len(axes) > 1:
+        triples = [triple(x, target, set(axes) - {x}) for x in axes]
+        place, split = _weakest(triples, seed, work)
+        placed[axes.pop(place)] = split
+    axes += reversed(placed)
+
     # With no response, each variable in turn is the response of those before it.
     ordered = axes if has_response else [*axes, target]
     responses = [(axes, 0)] if has_response else [(ordered[:t], y) for t, y in enumerate(ordered)]
     parts = []
     for features, y in responses:
         for t, x in enumerate(features):
-            names = (
-                cells.names[x],
-                cells.names[y],
-                tuple(cells.names[a] for a in given + features[:t]),
-            )
-            interaction = None
-            if names[2]:
-                _, interaction, partial = tests(x, y, frozenset(features[:t]))
-                if order == "rearranged" and y == target:
-                    interaction = _among(interaction, math.comb(len(features), t + 1))
-            else:
-                partial = independence_test(triple(x, y, frozenset()), "auto", 1, seed)
-            parts += parts_of_step(*names, interaction, partial, alpha)
+            before = tuple(cells.names[axis] for axis in given + features[:t])
+            names = cells.names[x], cells.names[y], before
+            if not before:
+                alone = independence_test(triple(x, y, ()), "auto", 1, seed)
+                parts += parts_of_step(*names, None, alone, alpha)
+                continue
+            is_placed = y == target and x in placed
+            split = placed[x] if is_placed else Split.of(triple(x, y, features[:t]), "auto", seed)
+            interaction = split.interaction
+            if order == "rearranged" and y == target:
+                interaction = _among(interaction, math.comb(len(features), t + 1))
+            parts += parts_of_step(*names, interaction, split.partial, alpha)
     return Identity(
         cells.names[0] if has_response else None,
         cells.counts.sum().item(),
@@ -310,23 +311,27 @@ def _among(test: MITest, choices: int) -> MITest:
     return replace(test, log_pvalue=bonferroni(test.log_pvalue, math.log(choices)))
 
 
-def _rearranged(axes: list[int], response: int, tests: Splitter, threaded: bool) -> list[int]:
-    """Put last the variable whose Int is least significant, and repeat on the rest."""
-    rest, tail = list(axes), []
-    work = math.inf if threaded else 0
-    while len(rest) > 1:
-        weakness = {}
-        splits = map_threads(lambda a: tests(a, response, frozenset(rest) - {a}), rest, work)
-        for axis, (_, test, _) in zip(rest, splits, strict=True):
-            # Simulated p-values tie at their floor, and two variables share one Int.
-            textbook = round(float(chi2_log_tail(test.deviance, test.df)), 5)
-            found = round(test.log_pvalue, 5) if test.origin.are_cases else textbook
-            weakness[axis] = (found, textbook, axis)
-        if len({figures[1] for figures in weakness.values()}) == 1:
-            weakness = {axis: (0, 0, axis) for axis in rest}
-        tail.append(max(rest, key=weakness.__getitem__))
-        rest.remove(tail[-1])
-    return rest + tail[::-1]
+def _weakest(triples: list[Triple], seed: int, work: float) -> tuple[int, Split]:
+    """The place of the least significant Int, and its tests. Ties go to the last.
+
+    The likeliest is tested first, so that the others draw only until they have clearly lost.
+    """
+    fits = map_threads(CommonFit.of, triples, work)
+    textbook = [round(fit.textbook_log_pvalue, TIED_DIGITS) for fit in fits]
+    places = range(len(fits))
+    weakest = max(places, key=lambda place: (textbook[place], place))
+    tails = {weakest: fits[weakest].tail(seed)}
+    is_shared = len(set(textbook)) == 1  # as two variables share one Int
+    if triples[0].cells.origin.are_cases and not is_shared:
+        rival = math.exp(tails[weakest].log_pvalue)
+        others = [place for place in places if place != weakest]
+        found = map_threads(lambda place: fits[place].tail(seed, rival=rival), others, work)
+        tails |= zip(others, found, strict=True)
+        # Simulated p-values tie at their floor.
+        weakest = max(
+            places, key=lambda p: (round(tails[p].log_pvalue, TIED_DIGITS), textbook[p], p)
+        )
+    return weakest, Split.of_fit(fits[weakest], tails[weakest], "auto", seed)
 
 
 def _half(alpha: float) -> float:

@@ -1,23 +1,14 @@
 """`mi_test`: against independence or, by the invariant Pythagorean law, a stated association."""
 
-import math
-from typing import Any
+from numpy.typing import ArrayLike
 
-from mitables.association.stated import read_association, stated_fit
+from mitables.association.stated import Tabular, read_association, stated_test
 from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.survey import Survey
 from mitables.errors import MitablesError, check_choice, check_whole
-from mitables.inference.independence import (
-    METHODS,
-    NO_OTHER_TABLE,
-    WITHHELD,
-    MITest,
-    Triple,
-    independence_test,
-)
+from mitables.inference.independence import METHODS, MITest, Triple, independence_test
 from mitables.results import recorded, survey_refusal
-from mitables.summary import in_words
 from mitables.tables.table import Data
 
 
@@ -26,8 +17,8 @@ def mi_test(
     formula: str,
     data: Data,
     *,
-    odds_ratio: Any = None,
-    against: Any = None,
+    odds_ratio: ArrayLike | None = None,
+    against: Tabular | None = None,
     method: str = "auto",
     permutations: int = 9_999,
     freq: Freq = None,
@@ -45,7 +36,8 @@ def mi_test(
     data : data frame or Table
         Cases, or counts.
     odds_ratio : float or array, optional
-        Test this association in place of independence: for a larger table, local odds ratios.
+        Test this association in place of independence: for a larger table, local odds ratios, with
+        a row for each step between the left side's levels, as `Table.odds_ratios` lists them.
     against : Table, DataFrame or array, optional
         Test this table's association. Only its odds ratios matter, since it is scaled to the
         margins of each stratum.
@@ -79,28 +71,11 @@ def mi_test(
     check_whole("permutations", permutations)
     check_whole("seed", seed, least=0)
     triple = Triple.read(formula, data, freq, na, bins, survey=survey)
-    if odds_ratio is None and against is None:
+    stated = read_association(triple, odds_ratio, against)
+    if stated is None:
         return independence_test(triple, method, permutations, seed)
-    return association_test(triple, odds_ratio, against, method, seed)
-
-
-def association_test(
-    triple: Triple, odds_ratio: Any, against: Any, method: str, seed: int
-) -> MITest:
-    if triple.survey is not None:
+    if survey is not None:
         raise survey_refusal("The test of a stated association")
     if method == "permutation":
         raise MitablesError('Permuting can only test independence. Pass method="auto".')
-    cells, (x, y) = triple.cells, triple.pair()
-    pattern, null = read_association(cells, x, y, odds_ratio, against)
-    if triple.z:
-        null += f" at every level of {in_words(triple.names(triple.z))}"
-    whole = cells.origin.are_cases
-    deviance, df, log_pvalue, method = stated_fit(
-        cells, x, y, triple.z, pattern, method if whole else "chi2", seed
-    )
-    if not whole:
-        log_pvalue, method = math.nan, WITHHELD
-    note = NO_OTHER_TABLE if method == "untestable" else ""
-    n = cells.counts.sum().item()
-    return MITest(null, deviance, df, log_pvalue, n, method, note, cells.origin, triple, pattern)
+    return stated_test(triple, stated, method, seed)

@@ -2,14 +2,20 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
-from mitables.association.mi_test import association_test
-from mitables.association.stated import project, read_association
+from mitables.association.stated import (
+    Stated,
+    Tabular,
+    project,
+    read_association,
+    stated_test,
+    with_odds_ratios,
+)
 from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.data.weights import Weighting
@@ -24,6 +30,7 @@ from mitables.tables.table import Data
 
 AMPLE_EXPECTED = 25  # from here on in every cell, G² is noncentral χ²
 MOST_SEARCHES = 12
+NEAR_ENOUGH = 0.01  # above the power that is wanted: about two errors of a simulated one
 MOST_SAMPLE = 1e15
 
 
@@ -80,20 +87,22 @@ class _Study:
     """A population, as the cells of `triple`, and the test that its samples will get."""
 
     triple: Triple
-    odds_ratio: Any
-    against: Any
+    null: Stated | None
     alpha: float
     runs: int
     seed: int
 
     def test(self, triple: Triple, method: str, seed: int) -> MITest:
-        if self.odds_ratio is None and self.against is None:
+        if self.null is None:
             return independence_test(triple, method, 1, seed)
-        return association_test(triple, self.odds_ratio, self.against, method, seed)
+        return stated_test(triple, self.null, method, seed)
 
     def simulate(self, n: int) -> float:
-        cells, rng, rejected = self.triple.cells, np.random.default_rng(self.seed), 0
-        shares, known = cells.counts / cells.counts.sum(), {}
+        cells = self.triple.cells
+        shares = cells.counts / cells.counts.sum()
+        rng = np.random.default_rng(self.seed)
+        known: dict[bytes, float] = {}  # small samples repeat
+        rejected = 0
         with Progress(enabled=True) as progress:
             for run in progress.over(f"Samples of {n:,}", range(self.runs)):
                 counts = rng.multinomial(n, shares)
@@ -104,6 +113,23 @@ class _Study:
                 rejected += known[key] <= self.alpha
         return rejected / self.runs
 
+    def search(self, n: int, power: float, df: int) -> tuple[int, float]:
+        """From a guess, the least size tried that has this power, and the power found for it."""
+        tried = {n: self.simulate(n)}
+        aim = _noncentrality(min(power + NEAR_ENOUGH / 2, (1 + power) / 2), df, self.alpha)
+        while len(tried) < MOST_SEARCHES and not 0 <= tried[n] - power <= NEAR_ENOUGH:
+            # Rescale n as if the power were noncentral χ², within what is already known.
+            short = max((size for size in tried if tried[size] < power), default=0)
+            enough = min((size for size in tried if tried[size] >= power), default=math.inf)
+            if enough - short <= 1:
+                break
+            reached = min(max(tried[n], self.alpha + (power - self.alpha) / 4), (3 + power) / 4)
+            wanted = n * aim / _noncentrality(reached, df, self.alpha)
+            n = int(min(max(round(wanted), short + 1), enough - 1))
+            tried[n] = self.simulate(n)
+        n = min((size for size in tried if tried[size] >= power), default=max(tried))
+        return n, tried[n]
+
 
 @recorded
 def mi_power(
@@ -113,9 +139,9 @@ def mi_power(
     n: int | None = None,
     power: float | None = None,
     alpha: float = 0.05,
-    odds_ratio: Any = None,
-    null_odds_ratio: Any = None,
-    against: Any = None,
+    odds_ratio: ArrayLike | None = None,
+    null_odds_ratio: ArrayLike | None = None,
+    against: Tabular | None = None,
     runs: int = 4_000,
     freq: Freq = None,
     na: str = "drop",
@@ -172,66 +198,53 @@ def mi_power(
     triple = Triple.read(formula, data, freq, na, bins, allow_shares=True)
     if odds_ratio is not None:
         triple = _with_odds_ratio(triple, odds_ratio)
-    study = _Study(triple, null_odds_ratio, against, alpha, runs, seed)
+    study = _Study(triple, read_association(triple, null_odds_ratio, against), alpha, runs, seed)
     effect = study.test(triple, "chi2", seed)
     if not effect.df:
         raise DataError(f"These data cannot test that {effect.null}: no stratum has any df.")
-    critical = special.chdtri(effect.df, alpha)
-
-    def noncentrality(chance: float) -> float:
-        return float(special.chndtrinc(critical, effect.df, 1 - chance))
-
     if power is not None:
         check_probability("power", power)
         if power <= alpha:
             raise MitablesError(f"power={power} must be above alpha={alpha}.")
-        if 2 * effect.mi * MOST_SAMPLE < noncentrality(power):
+        needed = _noncentrality(power, effect.df, alpha)
+        if 2 * effect.mi * MOST_SAMPLE < needed:
             raise DataError(
                 f"In these data {effect.null}, so no sample has power={power}. Pass the odds_ratio "
                 "to detect."
             )
-        n = math.ceil(noncentrality(power) / (2 * effect.mi))
+        n = math.ceil(needed / (2 * effect.mi))
     assert n is not None
     layers = Layers.of(triple.cells, triple.x, triple.y, triple.z)
     rarest = np.minimum(layers.counts, layers.independence)[layers.live].min() / effect.n
     if n * rarest >= AMPLE_EXPECTED:
+        critical = special.chdtri(effect.df, alpha)
         chance = 1 - special.chndtr(critical, effect.df, min(2 * n * effect.mi, 1e8))
         return Power(effect.null, n, float(chance), alpha, effect.df, effect.mi, "noncentral")
-
-    tried = {n: study.simulate(n)}
-    while power is not None and len(tried) < MOST_SEARCHES and not 0 <= tried[n] - power <= 0.01:
-        # Rescale n as if the power were noncentral χ², within what is already known.
-        short = max((size for size in tried if tried[size] < power), default=0)
-        enough = min((size for size in tried if tried[size] >= power), default=math.inf)
-        if enough - short <= 1:
-            break
-        reached = min(max(tried[n], alpha + (power - alpha) / 4), (3 + power) / 4)
-        wanted = n * noncentrality(min(power + 0.005, (1 + power) / 2)) / noncentrality(reached)
-        n = int(min(max(round(wanted), short + 1), enough - 1))
-        tried[n] = study.simulate(n)
-    if power is not None:
-        n = min((size for size in tried if tried[size] >= power), default=max(tried))
-    return Power(effect.null, n, tried[n], alpha, effect.df, effect.mi, "simulated")
+    n, chance = (n, study.simulate(n)) if power is None else study.search(n, power, effect.df)
+    return Power(effect.null, n, chance, alpha, effect.df, effect.mi, "simulated")
 
 
-def _with_odds_ratio(triple: Triple, odds_ratio: Any) -> Triple:
+def _noncentrality(power: float, df: int, alpha: float) -> float:
+    return float(special.chndtrinc(special.chdtri(df, alpha), df, 1 - power))
+
+
+def _with_odds_ratio(triple: Triple, odds_ratio: ArrayLike) -> Triple:
     """The population that has these data's margins in each stratum, and this odds ratio."""
     cells, (x, y) = triple.cells, triple.pair()
-    pattern = read_association(cells, x, y, odds_ratio, None)[0]
+    pattern = with_odds_ratios(triple, odds_ratio).pattern
     layers = Layers.of(cells, triple.x, triple.y, triple.z)
     if layers.counts.size == 0:
         return triple
-    fit = project(layers, cells, x, y, pattern)
-    strata, rows, columns = (
-        e[i] for e, i in zip(layers.examples, layers.live.nonzero(), strict=True)
-    )
-    codes, keys = cells.codes[:, strata], cells.keys(triple.z)
-    codes[x], codes[y] = cells.codes[x, rows], cells.codes[y, columns]
-    fixed = ~np.isin(keys, keys[strata])
-    codes, counts = (
-        np.hstack([codes, cells.codes[:, fixed]]),
-        np.append(fit.fitted, cells.counts[fixed]),
-    )
+    fit = project(layers, triple, pattern)
+    # For each fitted cell, a cell of the data with its stratum, one with its x, one with its y.
+    strata, rows, columns = map(np.take, layers.examples, layers.live.nonzero())
+    fitted_codes = cells.codes[:, strata]
+    fitted_codes[x] = cells.codes[x, rows]
+    fitted_codes[y] = cells.codes[y, columns]
+    keys = cells.keys(triple.z)
+    is_fixed = ~np.isin(keys, keys[strata])
+    codes = np.hstack([fitted_codes, cells.codes[:, is_fixed]])
+    counts = np.append(fit.fitted, cells.counts[is_fixed])
     origin = replace(cells.origin, weighting=Weighting.AMOUNTS)
     scaled = Cells.count(cells.names, cells.scales, np.ascontiguousarray(codes), counts, origin)
     return replace(triple, cells=scaled)

@@ -13,6 +13,7 @@ from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.kernels.partial import PARTIAL, score_partial
 from mitables.kernels.tables import sample_sums
+from mitables.simulated import log_share
 
 LEAST_VARIANCE = 2.0  # of every summed count, for the statistic to be χ²
 FAR_TAIL = math.log(0.005)
@@ -44,10 +45,14 @@ class CommonScore:
             return self._partitioned()
         most = affordable_draws(self.counts.size / DRAW_BUDGET)
         tail = simulated_log_pvalue(self._gaps(seed, most // 20 + 1), most, self.statistic, 0) or 0
-        return tail if tail > -math.log(most) else self._partitioned()
+        if tail > -math.log(most):
+            return tail
+        # No draw was as extreme. The partition may sharpen that finding, but never undo it.
+        return min(self._partitioned(), log_share(1, most + 1))
 
     def _gaps(self, seed: int, batch: int) -> Iterator[float]:
-        state, observed = np.random.SeedSequence(seed).generate_state(1, np.uint64), self.statistic
+        state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        observed = self.statistic
         rows, columns = (np.ascontiguousarray(self.counts.sum(axis), np.int64) for axis in (2, 1))
         while True:
             sums = np.zeros((batch, *self.counts.shape[1:]))

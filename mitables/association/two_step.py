@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from mitables.association import two_step_words
 from mitables.association.score import CommonScore
-from mitables.association.split import Split
+from mitables.association.split import CommonFit, Split
 from mitables.data.intervals import BinRules
 from mitables.data.source import Freq
 from mitables.errors import DataError, MitablesError, check_choice, check_probability, check_whole
@@ -22,6 +22,8 @@ from mitables.simulated import ERROR_COLUMN, with_errors
 from mitables.summary import Grid, Summary, in_words, p_equals
 from mitables.tables import fourfold
 from mitables.tables.table import Data, Table
+
+MOST_STRATA = 20  # that a summary shows: those with the greatest deviance
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class TwoStepTest(Result):
     alpha: float
     alpha_interaction: float
     _triple: Triple = field(compare=False)
-    _split: Split = field(compare=False)
+    _common: CommonFit = field(compare=False)
 
     @property
     def alpha_partial(self) -> float:
@@ -96,7 +98,7 @@ class TwoStepTest(Result):
         df = self.partial.df
         if not self.cmi.origin.are_cases:
             return CMHTest(math.nan, df, math.nan)
-        statistic = CommonScore(self._split.layers.counts, df).statistic if df else 0.0
+        statistic = CommonScore(self._common.layers.counts, df).statistic if df else 0.0
         return CMHTest(statistic, df, math.exp(chi2_log_tail(statistic, df)))
 
     @property
@@ -105,17 +107,17 @@ class TwoStepTest(Result):
 
         A stratum that goes against the common association has a negative share of `partial`.
         """
-        cells, z, layers = self._triple.cells, self._triple.z, self._split.layers
-        margin, informative = cells.margin(z), cells.keys(z)[layers.examples[0]]
-        shares = np.zeros((2, margin.counts.size))
-        for share, fitted in zip(shares, (layers.independence, self._split.fitted), strict=True):
+        cells, layers = self._triple.cells, self._common.layers
+        margin = cells.margin(self._triple.z)
+        informative = cells.keys(self._triple.z)[layers.examples[0]]
+        cmi, interaction = np.zeros((2, margin.counts.size))
+        for share, fitted in ((cmi, layers.independence), (interaction, self._common.fitted)):
             share[informative] = cell_deviances(layers.counts, fitted).sum(axis=(1, 2))
+        rows, columns = (layers.live.any(axis=axis).sum(axis=1) for axis in (2, 1))
         df = np.zeros(margin.counts.size, np.int64)
-        df[informative] = (layers.live.any(axis=1).sum(axis=1) - 1) * (
-            layers.live.any(axis=2).sum(axis=1) - 1
-        )
-        figures = {"n": margin.counts, "deviance": shares[0], "df": df}
-        figures |= {"interaction": shares[1], "partial": shares[0] - shares[1]}
+        df[informative] = (rows - 1) * (columns - 1)
+        figures = {"n": margin.counts, "deviance": cmi, "df": df}
+        figures |= {"interaction": interaction, "partial": cmi - interaction}
         if self._is_two_by_two:
             squares = self._corners().T.reshape(-1, 2, 2)
             figures["odds_ratio"] = fourfold.odds_ratio(squares)
@@ -166,10 +168,9 @@ class TwoStepTest(Result):
                 )
             lines[-1] += "."
             lines.append(f"Odds ratios are of {two_step_words.contrast(self._triple)}.")
-        if len(strata) > 20:
-            strata = strata.iloc[
-                np.argsort(-strata.iloc[:, len(self._triple.z) + 1], kind="stable")
-            ]
+        if len(strata) > MOST_STRATA:
+            deviances = strata.iloc[:, len(self._triple.z) + 1]  # a variable may have its name
+            strata = strata.iloc[np.argsort(-deviances, kind="stable")]
         data = f"Data: {self.cmi.origin.describe(self.cmi.n)}."
         return Summary.of(
             "Two-step test: CMI = interaction + partial association",
@@ -178,7 +179,7 @@ class TwoStepTest(Result):
             f"Conclusion: {self._in_words()}",
             self.cmi.note,
             "\n".join(lines) if cmh.df else None,
-            Grid.of(strata, "Strata", most=20) if self._triple.z else None,
+            Grid.of(strata, "Strata", most=MOST_STRATA) if self._triple.z else None,
         )
 
     def __repr__(self) -> str:
@@ -267,4 +268,6 @@ def two_step_test(
         raise MitablesError(f"alpha_interaction={first} is a part of alpha={alpha}. Make it less.")
     triple = Triple.read(formula, data, freq, na, bins)
     parts = Split.of(triple, method, seed)
-    return TwoStepTest(parts.cmi, parts.interaction, parts.partial, alpha, first, triple, parts)
+    return TwoStepTest(
+        parts.cmi, parts.interaction, parts.partial, alpha, first, triple, parts.common
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import bdtr
 
 from mitables.inference.tails import gamma_log_tail
 from mitables.kernels.jit import Array
@@ -13,6 +14,7 @@ from mitables.simulated import Simulated, log_share
 MOST_DRAWS = 4_999
 LOOK_EVERY = 50
 BEYOND_DOUBT = math.log(1e-7)
+CLEARLY_LESS = 1e-4  # the chance of so few extreme draws, if the p-value were its rival's
 JACKKNIFE_GROUPS = 10
 
 
@@ -22,12 +24,13 @@ def affordable_draws(share: float, least: int = 399) -> int:
 
 
 def simulated_log_pvalue(
-    gaps: Iterator[float], most: int, deviance: float, n: float
+    gaps: Iterator[float], most: int, deviance: float, n: float, rival: float = 0.0
 ) -> float | None:
     """The tail of a deviance, from draws of it less its observed value. None if none differs.
 
     This is Besag and Clifford's sequential test: it stops once a twentieth of `most` draws are
     as extreme, ties included. If none at all is, the tail is extrapolated from their moments.
+    A caller who wants it only if it is above a `rival` p-value gets a rough one that is not.
     """
     rounding, enough = 1e-7 + 1e-13 * n, (most + 1) // 20
     seen: list[float] = []
@@ -39,7 +42,11 @@ def simulated_log_pvalue(
             varies |= abs(gap) > rounding
             if extreme >= enough and varies:
                 return log_share(extreme, count)
-            if not extreme and count % LOOK_EVERY == 0 and _beyond(seen, deviance) < BEYOND_DOUBT:
+            if count % LOOK_EVERY:
+                continue
+            if varies and bdtr(extreme, count, rival) < CLEARLY_LESS:
+                return log_share(extreme + 1, count + 1)
+            if not extreme and _beyond(seen, deviance) < BEYOND_DOUBT:
                 return _extrapolated(seen, deviance)
     if not varies:
         return None

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,3 +58,15 @@ def test_rearranging_does_not_find_interactions_in_noise():
     tables = (mt.Table(rng.poisson(94, [2] * 5)) for _ in range(200))
     first = [mt.mi_identity("x1 ~ .", table).terms.pvalue[1] for table in tables]
     assert np.mean(np.array(first) < 0.05) < 0.09
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_a_sparse_table_the_last_variable_has_the_least_significant_int(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(rng.integers(0, 3, (150, 4)), columns=list("yabc"))
+    pvalues = {
+        x: mt.two_step_test(f"{x} ~ y | {z}", rows).interaction.pvalue
+        for x, z in {"a": "b + c", "b": "a + c", "c": "a + b"}.items()
+    }
+    last = mt.mi_identity("y ~ a + b + c", rows).terms.query("kind == 'Int'").iloc[-1]
+    assert (last["variable"], last["pvalue"]) == max(pvalues.items(), key=lambda item: item[1])

@@ -108,3 +108,21 @@ def test_the_default_holds_its_level(rng, name):
     pvalues = np.array([mt.mi_test("x1 ~ x2 | x3", table).pvalue for table in tables])
     assert plausible_rate((pvalues <= 0.05).sum(), 600, 0.035, 0.065)
     assert plausible_rate((pvalues <= 0.001).sum(), 600, 0, 0.002)
+
+
+def test_a_level_without_cases_is_no_step_of_a_stated_odds_ratio(rng):
+    rows = pd.DataFrame({"y": rng.integers(0, 2, 400), "x": rng.choice(["a", "c"], 400)})
+    declared = rows.astype({"x": pd.CategoricalDtype(["a", "b", "c"])})
+    assert mt.mi_test("y ~ x", declared, odds_ratio=2) == mt.mi_test("y ~ x", rows, odds_ratio=2)
+    powers = [mt.mi_power("y ~ x", d, odds_ratio=2, power=0.8).n for d in (declared, rows)]
+    assert powers[0] == powers[1]
+
+
+def test_a_table_fits_its_own_local_odds_ratios_and_refuses_their_transpose(rng):
+    doses = pd.Categorical(rng.choice(["10", "2", "30", "4"], 400))  # not in the scale's order
+    rows = pd.DataFrame({"y": rng.integers(0, 3, 400), "x": doses})
+    ratios = mt.xtabs("~ y + x", rows).odds_ratios("y", "x")["odds_ratio"].to_numpy()
+    for stated in (ratios, ratios.reshape(2, 3)):
+        assert mt.mi_test("y ~ x", rows, odds_ratio=stated).deviance == pytest.approx(0, abs=1e-8)
+    with pytest.raises(mt.MitablesError, match="the 2 × 3 local odds ratios"):
+        mt.mi_test("y ~ x", rows, odds_ratio=ratios.reshape(2, 3).T)

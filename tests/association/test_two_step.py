@@ -161,3 +161,13 @@ def test_power_for_an_odds_ratio_takes_only_margins():
     assert mt.mi_power("x1 ~ x2", tilted, n=900, null_odds_ratio=2.25).power == pytest.approx(0.05)
     with pytest.raises(mt.DataError, match="no sample"):
         mt.mi_power("x1 ~ x2", even, power=0.8)
+
+
+def test_a_common_association_that_no_permutation_reaches_is_significant():
+    """Five rare levels agree, which the partition that gives the far tail barely sees."""
+    common = pd.DataFrame({"x": [0] * 6 + [1] * 6, "y": [0, 1] * 6})
+    rare = pd.DataFrame({"x": range(2, 7), "y": range(2, 7)})
+    rows = pd.concat([common.assign(z=0), rare.assign(z=0), common.assign(z=1)])
+    partial = mt.two_step_test("y ~ x | z", rows).partial
+    assert partial.method == "score"
+    assert partial.pvalue < 0.001

@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 import mitables as mt
-from mitables.association.split import split
+from mitables.association.split import Split
 from mitables.inference.independence import Triple
 from mitables.tables.table import cells_of
 from tests import designs
@@ -43,7 +43,8 @@ def tables(rng, n, shares, runs):
 
 def splits(rng, design, runs, **association):
     drawn = tables(rng, THREE_WAY[design][0], three_way_shares(design, **association), runs)
-    return [split(Triple(cells_of(table), [0], [1], [2]), run) for run, table in enumerate(drawn)]
+    triples = (Triple(cells_of(table), [0], [1], [2]) for table in drawn)
+    return [Split.of(triple, "auto", run) for run, triple in enumerate(triples)]
 
 
 def rate(tests):
@@ -60,7 +61,7 @@ def power(rng, design, runs):
         mt.two_step_test("x1 ~ x2 | x3", table, method="chi2").interaction.deviance
         for table in tables(rng, n, null / null.sum(), 2 * runs)
     ]
-    tests = [parts[1] for parts in splits(rng, design, runs, common=1.0, interaction=size)]
+    tests = [parts.interaction for parts in splits(rng, design, runs, common=1.0, interaction=size)]
     oracle = np.mean([test.deviance for test in tests] > np.quantile(deviances, 0.95))
     return f"Int {rate(tests)} | G² at its critical value {oracle:.1%}"
 

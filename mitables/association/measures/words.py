@@ -66,7 +66,7 @@ def conclusion(
     figures = ""
     if crossing.is_fourfold or not crossing.is_stratified:
         figures = f"; {headline(crossing, measures, level)}"
-    if crossing.is_fourfold:
+    if crossing.is_fourfold and pd.notna(measures["estimate"].iloc[0]):
         figures += f" of {contrast(crossing)}"
     preferred = ["fisher", "trend", "pearson"] if crossing.is_fourfold else ["trend", "pearson"]
     found = tests.set_index("term").reindex(preferred).dropna(subset="pvalue")

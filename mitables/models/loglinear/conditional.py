@@ -21,18 +21,18 @@ Walk = Callable[[Array, Array], float]
 
 
 def no_interaction_log_pvalue(
-    counts: Array, fitted: Array, deviance: float, seed: int, sharing: int = 1
+    counts: Array, fitted: Array, deviance: float, seed: int, sharing: int = 1, rival: float = 0.0
 ) -> float | None:
     """Given all three two-way margins. None if no other table was found."""
     n, cells = int(counts.sum()), int(np.count_nonzero(fitted))
     if n <= CASES_PER_CELL * cells:
         steps = max(n, 100)
         return _log_pvalue(
-            counts, [_ghost_walk(counts, fitted, steps)], steps, deviance, seed, sharing
+            counts, [_ghost_walk(counts, fitted, steps)], steps, deviance, seed, sharing, rival
         )
     steps = max(2 * cells, min(CASES_PER_CELL * cells, LEAST_MOVES), 100)
     stages = [_ghost_walk(counts, fitted, steps), _box_walk(fitted, layers=2)]
-    return _log_pvalue(counts, stages, 4 * steps, deviance, seed, sharing)
+    return _log_pvalue(counts, stages, 4 * steps, deviance, seed, sharing, rival)
 
 
 def stated_association_log_pvalue(
@@ -50,6 +50,7 @@ def _log_pvalue(
     deviance: float,
     seed: int,
     sharing: int = 1,
+    rival: float = 0.0,
 ) -> float | None:
     def gaps() -> Iterator[float]:
         state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
@@ -61,7 +62,7 @@ def _log_pvalue(
 
     work = steps * sharing  # so many tests share one budget
     most = affordable_draws(work / STEP_BUDGET, least=399 if work < LONG_WALK else 199)
-    return simulated_log_pvalue(gaps(), most, deviance, counts.sum())
+    return simulated_log_pvalue(gaps(), most, deviance, counts.sum(), rival)
 
 
 def _ghost_walk(counts: Array, fitted: Array, steps: int) -> Walk:

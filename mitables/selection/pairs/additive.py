@@ -24,7 +24,7 @@ from mitables.models.columns import Columns
 from mitables.models.likelihood import Cholesky
 from mitables.models.logit.likelihood import LogitLikelihood, LogitPoint
 from mitables.models.newton import maximise
-from mitables.tables.cells import Cells
+from mitables.tables.cells import Cells, number_rows
 
 MOST_COEFFICIENTS = 600  # past this, the table of the fine levels is quicker to test
 RIDGE = 0.01  # a normal prior with a deviation of 10, which only matters under separation
@@ -65,8 +65,8 @@ class Side:
             fine, scale = on_grid(numbers, one_class)
         known = len(scale.known_levels)
         step = 1 if numbers is None else math.ceil(known / _levels_for(n))
-        runs = np.where(fine < known, fine // step, known).astype(np.int64)
-        _, rows, codes = np.unique(runs << 32 | bins, return_index=True, return_inverse=True)
+        runs = np.where(fine < known, fine // step, known)
+        codes, rows = number_rows([runs.astype(np.uint32), bins], bins.size)
         if numbers is None:
             curve = np.eye(rows.size)
         else:
@@ -96,12 +96,12 @@ def is_affordable(first: Side, second: Side, classes: int) -> bool:
 
 def against_curves(cells: Cells, first: Side, second: Side) -> Interaction:
     """The cells are of the response and the two sides' levels. The p-value is from the score."""
-    classes, down, across = cells.codes.astype(np.int64)
-    patterns, pattern_of_cell = np.unique(down * second.bins.size + across, return_inverse=True)
+    classes, *sides_codes = cells.codes
+    pattern_of_cell, patterns = number_rows(sides_codes, classes.size)
     counts = np.zeros((patterns.size, cells.sizes[0]))
     counts[pattern_of_cell, classes] = cells.counts
     counts = np.ascontiguousarray(counts[:, counts.any(axis=0)])
-    levels = np.divmod(patterns, second.bins.size)
+    levels = [codes[patterns] for codes in sides_codes]
     sides = list(zip((first, second), levels, strict=True))
     rows, columns = (side.indicators(own) for side, own in sides)
     curves = [side.curve[own] for side, own in sides if side.curve is not None]

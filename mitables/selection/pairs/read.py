@@ -65,8 +65,10 @@ def mi_pairs(
     -------
     Pairs
         `deviance`, `df` and `pvalue` test the interaction of `first` with `second`, and
-        `adjusted_pvalue` allows for the number of pairs. `joint_deviance`, `joint_df` and `mi`
-        (nats) measure all that the pair tells. A simulated p-value has a `pvalue_error`.
+        `adjusted_pvalue` allows for the number of pairs. Where the table is sparse, or a column
+        is binned, `pvalue` is not the χ² tail of `deviance`: it is simulated, and has a
+        `pvalue_error`, or it is from the score. `joint_deviance`, `joint_df` and `mi` (nats)
+        measure all that the pair tells.
 
     Examples
     --------
@@ -79,11 +81,11 @@ def mi_pairs(
     with Progress(progress) as bar:
         settings = Settings.of(alpha=0.05, k=None, seed=seed)._replace(progress=bar)
         plan = Plan.of(formula, data, freq, bins, "quantile", na)
+        if plan.query.given:
+            raise FormulaError(f"mi_pairs takes no | part, as {formula!r} has. Leave it out.")
         dataset = load(plan.query, na)
         prepared = prepare(plan, dataset, settings)
         problem = prepared.problem
-        if problem.held:
-            raise FormulaError(f"mi_pairs takes no | part, as {formula!r} has. Leave it out.")
         tester = Tester(prepared, dataset)
         if by == "joint":
             found, tests = tester.all(best_pairs(problem, top, joint=True))

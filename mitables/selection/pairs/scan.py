@@ -11,9 +11,12 @@ from mitables.kernels.jit import Array, map_threads, spans
 from mitables.kernels.pairs import PAIR, score_pairs
 from mitables.selection.problem import RESPONSE, Problem, information, scan_information
 
-MOST_PAIR_ROWS = 1e14
+MOST_PAIR_ROWS = 1e14  # pairs × cases, which take hours
+MOST_COUNTED_CASES = 1e7  # more are surely counts, whose rows are fewer
 NOMINATED = 30
 MOST_KEPT = 5_000_000
+# A task's first columns, and its pairs × cases: few, so that an interrupt need not wait.
+TASK_COLUMNS, TASK_WORK = 16, 1e9
 
 
 def nominated_pairs(problem: Problem) -> Array:
@@ -38,7 +41,7 @@ def best_pairs(problem: Problem, top: int, joint: bool = False) -> Array:
     numbers seem to interact, and however many such pairs there are, they must not crowd out one.
     """
     counter, count = problem.counter, math.comb(problem.candidates.size, 2)
-    if count * min(problem.n, 1e7) > MOST_PAIR_ROWS or min(top, count) > MOST_KEPT:
+    if count * min(problem.n, MOST_COUNTED_CASES) > MOST_PAIR_ROWS or min(top, count) > MOST_KEPT:
         raise DataError(
             f"{count:,} pairs are too many: pairs × cases may be {MOST_PAIR_ROWS:.0e} at most, and "
             f"top {MOST_KEPT:,}. Narrow the candidates first, for instance with method='mim'."
@@ -67,7 +70,7 @@ def best_pairs(problem: Problem, top: int, joint: bool = False) -> Array:
 
         found = strata.scan(later, score)
         progress.advance(later.size)
-        passing = np.flatnonzero(found["rank"] >= cutoff)
+        passing = (found["rank"] >= cutoff).nonzero()[0]
         found = found[passing]
         if passing.size:
             found["first"] = np.minimum(first, later[passing])
@@ -80,8 +83,7 @@ def best_pairs(problem: Problem, top: int, joint: bool = False) -> Array:
         for place in range(places.start, places.stop):
             leaders.offer(scan_against(order[place], order[place + 1 :], leaders.cutoff))
 
-    # Short tasks, so that an interrupt does not wait for the whole scan.
-    tasks = spans(order.size - 1, int(min(16, 1e9 / (order.size * problem.n))))
+    tasks = spans(order.size - 1, int(min(TASK_COLUMNS, TASK_WORK / (order.size * problem.n))))
     map_threads(scan_some, tasks, count * problem.n / 16)
     return leaders.best()
 
@@ -111,7 +113,7 @@ class _Leaders:
                 self.cutoff = min(best["rank"][self._top - 1], self._contending) - 1e-6
 
     def best(self) -> Array:
-        pairs = np.concatenate(self._pairs)
+        pairs = np.concatenate(self._pairs, dtype=PAIR)
         order = np.lexsort((pairs["second"], pairs["first"], -pairs["rank"].round(7)))
         contenders = min(np.count_nonzero(pairs["rank"] >= self._contending), MOST_KEPT)
         return pairs[order[: max(self._top, contenders)]]

@@ -6,15 +6,14 @@ import math
 import numpy as np
 from scipy.special import log_ndtr
 
-from mitables.association.split import interaction_tail
+from mitables.association.split import CommonFit
 from mitables.data.dataset import Dataset
 from mitables.data.scale import Scale
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
+from mitables.inference.independence import Triple
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.loglinear.layers import Layers
 from mitables.selection.pairs.additive import (
-    NOTHING_TO_TEST,
     Interaction,
     Side,
     against_curves,
@@ -63,8 +62,9 @@ class Tester:
         return pairs[order], [tests[place] for place in order]
 
     def _textbook(self, pairs: Array) -> list[Interaction]:
-        figures = pairs["deviance"], pairs["df"].astype(int)
-        return list(map(Interaction, *(x.tolist() for x in (*figures, chi2_log_tail(*figures)))))
+        deviances, dfs = pairs["deviance"], pairs["df"].astype(int)
+        log_pvalues = chi2_log_tail(deviances, dfs)
+        return list(map(Interaction, deviances.tolist(), dfs.tolist(), log_pvalues.tolist()))
 
     def _test(self, pair: np.void, textbook: Interaction) -> Interaction:
         self._problem.settings.progress.advance(1)
@@ -83,17 +83,14 @@ class Tester:
     def _in_table(self, cells: Cells) -> Interaction:
         """As `two_step_test` tests "response ~ first | second"."""
         problem = self._problem
-        layers = Layers.of(cells, [0], [1], [2])
-        fit = layers.fit(layers.design(associated=True)) if len(layers.counts) > 1 else None
-        if fit is None or not fit.df:
-            return NOTHING_TO_TEST
-        log_pvalue = float(chi2_log_tail(fit.deviance, fit.df))
-        if problem.origin.are_cases:
-            log_pairs = log_pair_count(problem)
-            sharing = min(round(math.exp(log_pairs)), MOST_SHARING)
-            log_pvalue, _ = interaction_tail(layers, fit, problem.settings.seed, sharing)
-            if sharing > 1 and _is_in_doubt(log_pvalue, log_pairs):
-                log_pvalue, _ = interaction_tail(layers, fit, problem.settings.seed)
+        fit = CommonFit.of(Triple(cells, [0], [1], [2]))
+        if not problem.origin.are_cases:  # it serves only to rank the pairs
+            return Interaction(fit.deviance, fit.df, fit.textbook_log_pvalue)
+        log_pairs = log_pair_count(problem)
+        sharing = min(round(math.exp(log_pairs)), MOST_SHARING)
+        log_pvalue = fit.tail(problem.settings.seed, sharing=sharing).log_pvalue
+        if sharing > 1 and _is_in_doubt(log_pvalue, log_pairs):
+            log_pvalue = fit.tail(problem.settings.seed).log_pvalue
         return Interaction(fit.deviance, fit.df, log_pvalue)
 
     def _side(self, column: int) -> Side:
