@@ -1,6 +1,6 @@
 """Limits and p-values of coefficients: Wald's, or from the profile of the likelihood."""
 
-import math
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ from mitables.models.likelihood import Point
 from mitables.models.maximum import Maximum
 from mitables.models.profile import profile
 from mitables.progress import Progress
+from mitables.summary import in_words
 
 # The score of a count of k has a squared skew of 1 / k. From five on, Wald's level stays near 6%.
 NEGLIGIBLE_SQUARED_SKEW = 0.2
 # With this, so it does for counts of one to four, where it would reach 13%, 9%, 7% and 7%.
 WIDENING_PER_SQUARED_SKEW = 0.7
+MOST_NAMED = 6
 
 
 class Widening(NamedTuple):
@@ -42,14 +44,18 @@ class Widening(NamedTuple):
     def greater(self) -> Array:
         return np.maximum(self.below, self.above)
 
-    def in_words(self) -> list[str]:
-        widest = self.greater.max(initial=1)
-        if widest == 1:
+    def in_words(self, names: Sequence[str]) -> list[str]:
+        """A note that names the estimates which are widened, the most first."""
+        percents = np.ceil(100 * (self.greater - 1))
+        order = np.argsort(-percents, kind="stable")
+        places = order[percents[order] > 0]
+        widened = [f"{names[place]} ({percents[place]:.0f}%)" for place in places]
+        if not widened:
             return []
         return [
             "Some estimates rest on small counts or on cases of high leverage, so their limits "
-            f"and p-values take the standard errors as up to {math.ceil(100 * (widest - 1))}% "
-            "larger."
+            "and p-values take the standard error as larger, on one side or both: "
+            f"{in_words(widened, MOST_NAMED)}."
         ]
 
 

@@ -14,7 +14,6 @@ from mitables.data.intervals import BinRule
 from mitables.design.design import Design
 from mitables.effects import Effects
 from mitables.errors import MitablesError, check_choice, check_probability
-from mitables.inference.few_clusters import RegressionLeverage, Worth
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models import revision
 from mitables.models.building import Buildable, Scope, Step, forces_chi2
@@ -23,16 +22,14 @@ from mitables.models.candidate import ModelTest
 from mitables.models.editing import RightSide
 from mitables.models.effects import frames
 from mitables.models.effects.cases import At, Columns
-from mitables.models.intervals import Widening, coefficient_table, wald_table
 from mitables.models.likelihood import Likelihood, Point
 from mitables.models.maximum import Family, Maximum
 from mitables.models.odds import odds_ratios
 from mitables.models.residuals import RESIDUALS, RowFit
 from mitables.models.sample import Sample
-from mitables.models.sampled import coefficient_covariance, leverage
 from mitables.models.sparse.cases import CaseScores
-from mitables.models.sparse.wald import widened_table, widening
 from mitables.models.submodel import Submodel
+from mitables.models.uncertainty import Uncertainty
 from mitables.results import recorded
 from mitables.summary import counted
 
@@ -328,43 +325,13 @@ class RegressionFit(Buildable):
         return f"{self.response} = {events[0]} against {baseline}"
 
     @cached_property
-    def _covariance(self) -> Array:
-        """Of every coefficient, in the likelihood's order. All intervals are from this."""
-        return coefficient_covariance(self._sample, self._maximum, self._point)
+    def _uncertainty(self) -> Uncertainty:
+        return Uncertainty(self._sample, self._maximum, self._point, self._scores)
 
-    def _coefficient_table(self, values: Array, level: float, profiled: Array) -> pd.DataFrame:
-        """Only cases have a likelihood to profile."""
-        if self._sample.origin.are_cases:
-            table = coefficient_table(self._maximum, self._point, level, profiled)
-            return widened_table(table, self._coefficient_widening, level, profiled)
-        if self._sample.survey is not None and profiled.any():
-            raise MitablesError("A survey has no likelihood to profile. Leave out profile=True.")
-        errors = np.sqrt(np.diag(self._covariance))
-        return wald_table(values, errors, level, self._worth(np.eye(values.size)))
-
-    @serial_blas
-    def _worth(self, gradients: Array) -> Worth:
-        """Of the variances of these functions [estimate, coefficient]."""
-        if self._sample.survey is None:
-            return Worth.of_cases()
-        contrasts = gradients[:, ~np.isnan(self._maximum.coefficients)] @ self._maximum.contrasts
-        influences = self._point.factor.solve(contrasts.T)
-        return self._leverage.each(influences)
-
-    @cached_property
-    def _leverage(self) -> RegressionLeverage:
-        return leverage(self._sample, self._point)
-
-    def _widening(self, contrasts: Array) -> Widening:
-        if self._is_penalised or not self._sample.origin.are_cases:
-            return Widening.none(len(contrasts))
-        return widening(self._scores, contrasts)
-
-    @cached_property
-    def _coefficient_widening(self) -> Widening:
-        maximum = self._maximum
-        sides = [maximum.spread(side, fill=1.0) for side in self._widening(maximum.contrasts)]
-        return Widening(*np.where(maximum.infinite == 0, sides, 1.0))
+    @property
+    def _names(self) -> list[str]:
+        """Of the coefficients, in the likelihood's order."""
+        return self._design.names
 
     @abstractmethod
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:

@@ -122,10 +122,11 @@ def coefficient_blocks(fit: "RegressionFit") -> list[Grid | str]:
             f"A [missing] coefficient of {in_words(incomplete)} compares a missing value with the "
             "point where its other columns are zero, which may be far from any case."
         )
-    notes += fit._coefficient_widening.in_words()
+    uncertainty = fit._uncertainty
+    notes += uncertainty.coefficient_widening.in_words(fit._names)
     if fit._sample.origin.is_survey:
-        worth = fit._worth(np.eye(len(fit._covariance)))
-        notes += filter(None, [worth.in_words(np.sqrt(np.diag(fit._covariance)))])
+        errors = np.sqrt(np.diag(uncertainty.covariance))
+        notes += filter(None, [uncertainty.worth(np.eye(errors.size)).in_words(errors)])
     if any(len(term) > 1 for term in design.terms):
         notes.append(
             "A term within an interaction has its odds ratio where the other variables are at "

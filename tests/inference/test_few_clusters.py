@@ -36,7 +36,7 @@ def test_the_share_is_the_mean_of_the_linearised_variance(rng, design):
     for influence in influences:
         totals = members * influence @ to_residuals
         wanted.append(np.trace(centring @ (totals * v) @ totals.T) / (influence**2 @ v))
-    assert_allclose(fit._worth(np.eye(3)).share, wanted, rtol=1e-6)
+    assert_allclose(fit._uncertainty.worth(np.eye(3)).share, wanted, rtol=1e-6)
 
 
 def test_sparse_totals_give_what_dense_ones_do(rng, monkeypatch):

@@ -20,9 +20,8 @@ from mitables.models.maximum import Family
 from mitables.models.regression import RegressionFit
 from mitables.models.residuals import RowFit
 from mitables.models.sample import Sample
-from mitables.models.sparse.wald import widened_table
 from mitables.models.summary import coefficient_blocks, separation_in_words, term_blocks
-from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
+from mitables.models.unbounded import finite_covariance, limits_of
 from mitables.summary import Grid, Summary, counted, in_words
 
 
@@ -206,7 +205,6 @@ class ConditionalFit(RegressionFit):
     def _coefficients(self, level: float, profile: bool, most: int | None = None) -> pd.DataFrame:
         shown = np.zeros(self._design.width, bool)
         shown[1:][:most] = True
-        table = unbounded_table(self._maximum, level, shown, profile)
-        table = widened_table(table, self._coefficient_widening, level, shown & profile)
+        table = self._uncertainty.unbounded_table(level, shown, profile)
         table.insert(0, "term", self._design.names)
         return table.iloc[1:].reset_index(drop=True)

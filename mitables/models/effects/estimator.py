@@ -74,8 +74,8 @@ class Estimator:
             if math.isinf(low) and math.isinf(high):  # a difference of two infinities
                 return LogRatio()
             return LogRatio(sign * math.inf, math.nan, low, high, pvalue)
-        worth = fit._worth(gradient[None])
-        widening = fit._widening(contrast[None])
+        worth = fit._uncertainty.worth(gradient[None])
+        widening = fit._uncertainty.widening(contrast[None])
         table = wald_table(np.array([estimate]), np.array([error]), self.level, worth, widening)
         return LogRatio(**table.iloc[0])
 

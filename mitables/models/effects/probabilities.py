@@ -56,7 +56,7 @@ class ProbabilityEstimator(Estimator):
         own = fitted.ravel()
         gradients = gradients.reshape(-1, self._owners.size)
         errors = self._errors(gradients)
-        worth = self.fit._worth(gradients)
+        worth = self.fit._uncertainty.worth(gradients)
         errors = np.where(np.isnan(own), np.nan, errors)
         is_certain = own * rest == 0
         with np.errstate(divide="ignore", invalid="ignore"):

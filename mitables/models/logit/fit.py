@@ -65,14 +65,15 @@ class LogitFit(PredictiveFit):
     @property
     def bse(self) -> pd.Series | pd.DataFrame:
         """The standard errors of `params`."""
-        return self._labelled(np.sqrt(np.diag(self._covariance)).reshape(len(self.levels) - 1, -1))
+        errors = np.sqrt(np.diag(self._uncertainty.covariance))
+        return self._labelled(errors.reshape(len(self.levels) - 1, -1))
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of `params`. With three or more classes, it is by event and term."""
         names, events = pd.Index(self._design.names), self.levels[1:]
         if len(events) > 1:
             names = pd.MultiIndex.from_product([events, names], names=["event", "term"])
-        return pd.DataFrame(self._covariance, names, names, copy=True)
+        return pd.DataFrame(self._uncertainty.covariance, names, names, copy=True)
 
     @property
     def firth(self) -> bool:
@@ -83,9 +84,7 @@ class LogitFit(PredictiveFit):
     def separation(self) -> dict[str, float]:
         """The coefficients whose maximum-likelihood estimate is infinite, with its sign."""
         signs = self._estimates.infinite.ravel().tolist()
-        prefixes = [f"{event}: " for event in self.levels[1:]] if len(self.levels) > 2 else [""]
-        names = [prefix + name for prefix in prefixes for name in self._design.names]
-        return {n: s * math.inf for n, s in zip(names, signs, strict=True) if abs(s) == 1}
+        return {n: s * math.inf for n, s in zip(self._names, signs, strict=True) if abs(s) == 1}
 
     @property
     def fitted(self) -> pd.Series | pd.DataFrame:
@@ -128,6 +127,11 @@ class LogitFit(PredictiveFit):
             )
         return summarise(self, "Logit", f"Event: {event}, against {baseline}.", notes)
 
+    @property
+    def _names(self) -> list[str]:
+        prefixes = [f"{event}: " for event in self.levels[1:]] if len(self.levels) > 2 else [""]
+        return [prefix + name for prefix in prefixes for name in self._design.names]
+
     @cached_property
     def _estimates(self) -> Estimates:
         return Estimates(self._maximum, self._point)
@@ -144,7 +148,7 @@ class LogitFit(PredictiveFit):
         names, events = self._design.names, self.levels[1:]
         profiled = np.zeros(len(names) * len(events), bool)
         profiled[:most] = profile or self.firth
-        table = self._coefficient_table(self._estimates.limits.ravel(), level, profiled)
+        table = self._uncertainty.table(self._estimates.limits.ravel(), level, profiled)
         table.insert(0, "term", names * len(events))
         if len(events) > 1:
             table.insert(0, "event", [event for event in events for _ in names])

@@ -124,7 +124,7 @@ def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
         return blocks
     found = fit._treatment
     few_clusters = found.worth.in_words(tidy["std_error"].to_numpy())
-    return [*blocks, few_clusters, *found.widening.in_words()]
+    return [*blocks, few_clusters, *found.widening.in_words(found.names)]
 
 
 def _path(fit: "LoglinearFit") -> list[str | Grid]:

@@ -20,9 +20,8 @@ from mitables.models.ordinal.parallel import ProportionalOdds, proportional_odds
 from mitables.models.predictive import PredictiveFit
 from mitables.models.residuals import case_leverages
 from mitables.models.sample import Sample
-from mitables.models.sparse.wald import widened_table
 from mitables.models.summary import separation_in_words, summarise
-from mitables.models.unbounded import finite_covariance, limits_of, unbounded_table
+from mitables.models.unbounded import finite_covariance, limits_of
 from mitables.summary import Grid, Summary, p_equals
 
 MOST_LISTED_CLASSES = 8
@@ -98,7 +97,7 @@ class OrdinalFit(PredictiveFit):
         >>> model.cov_params(thresholds=True).shape
         (3, 3)
         """
-        covariance = finite_covariance(self._maximum, self._covariance)
+        covariance = finite_covariance(self._maximum, self._uncertainty.covariance)
         order = self._order(thresholds)
         return pd.DataFrame(covariance, self._names, self._names).iloc[order, order]
 
@@ -208,10 +207,9 @@ class OrdinalFit(PredictiveFit):
         shown = np.zeros(is_slope.size, bool)
         shown[self._cuts :][:most] = True
         if self._sample.origin.are_cases:
-            table = unbounded_table(self._maximum, level, shown, profile)
-            table = widened_table(table, self._coefficient_widening, level, shown & profile)
+            table = self._uncertainty.unbounded_table(level, shown, profile)
         else:
-            table = self._coefficient_table(limits_of(self._maximum), level, shown & profile)
+            table = self._uncertainty.table(limits_of(self._maximum), level, shown & profile)
         table.insert(0, "term", self._names)
         table.loc[~is_slope, "pvalue"] = np.nan  # that a threshold is zero is no hypothesis
         return table

@@ -1,11 +1,9 @@
 """How much wider a Wald interval must be, for small counts and for cases of high leverage."""
 
 import numpy as np
-import pandas as pd
 
-from mitables.inference.few_clusters import Worth
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.intervals import NEGLIGIBLE_SQUARED_SKEW, Widening, wald_table
+from mitables.models.intervals import NEGLIGIBLE_SQUARED_SKEW, Widening
 from mitables.models.sparse.cases import CaseScores
 
 # Of the Wald statistic. This share takes a level of 5% to 6%, and below it the textbook will do.
@@ -61,17 +59,3 @@ def _skews(scores: CaseScores, directions: Array) -> Array:
         along = scores.along(directions[place])
         skews[place] = (scores.expected * along * along * along).sum()
     return skews
-
-
-def widened_table(
-    table: pd.DataFrame, factors: Widening, level: float, profiled: Array
-) -> pd.DataFrame:
-    """A table of coefficients, with these factors in the limits and p-values of its Wald rows."""
-    estimates, errors = table["estimate"].to_numpy(), table["std_error"].to_numpy()
-    rows = (factors.greater > 1) & ~profiled & np.isfinite(errors)
-    if rows.any():
-        own = Widening(factors.below[rows], factors.above[rows])
-        wider = wald_table(estimates[rows], errors[rows], level, Worth.of_cases(), own)
-        columns = ["conf_low", "conf_high", "pvalue"]
-        table.loc[rows, columns] = wider[columns].to_numpy()
-    return table

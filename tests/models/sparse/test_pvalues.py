@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -205,3 +206,9 @@ def test_criteria_charge_for_infinite_parameters():
     for model, parameters in [(fit, 7), (logit, 2), (ordinal, 3)]:
         assert model.aic == pytest.approx(2 * parameters - 2 * model.loglik)
         assert model.bic == pytest.approx(np.log(model.n) * parameters - 2 * model.loglik)
+
+
+def test_the_note_on_wider_errors_names_its_rows():
+    spector = sm.datasets.spector.load_pandas().data
+    summary = " ".join(str(mt.logit("GRADE ~ .", spector).summary()).split())
+    assert "one side or both: Intercept (14%) and GPA (1%)." in summary
