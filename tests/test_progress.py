@@ -62,6 +62,7 @@ def terminal(monkeypatch):
         ("Permuting", lambda ucb: mt.mi_test("Admit ~ Gender", ucb, method="permutation")),
         ("Testing terms", lambda ucb: mt.logit("Admit ~ Dept", ucb).summary()),
         ("Testing terms", lambda ucb: mt.loglin("~ .^2", ucb).drop1()),
+        ("Fitting", lambda ucb: mt.loglin("~ .^2", ucb)),
         ("Step 1", lambda ucb: mt.logit("Admit ~ Dept", ucb).step()),
         ("Simulating", lambda ucb: mt.loglin("~ .", ucb, method="simulate").pvalue),
         ("Samples of 20", lambda ucb: mt.mi_power("Admit ~ Gender", ucb, n=20, runs=100)),
@@ -71,6 +72,14 @@ def test_long_calls_show_their_stage(terminal, stage, call):
     stream = terminal()
     call(mt.datasets.load("ucb"))
     assert stage in stream.getvalue()
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_selection_passes_its_wish_on_to_firths_search(terminal, wanted):
+    selection = mt.mi_select("x2 ~ x1", mt.Table([[50, 50], [0, 50]]), progress=wanted)
+    stream = terminal()
+    assert selection.fit().firth
+    assert ("Firth" in stream.getvalue()) == wanted
 
 
 def test_a_test_that_draws_in_rounds_shows_them(terminal, monkeypatch):

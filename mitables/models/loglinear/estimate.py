@@ -11,10 +11,12 @@ from mitables.errors import DataError, warn
 from mitables.inference.adequacy import ExpectedCounts, chi2_is_accurate
 from mitables.kernels.jit import Array, serial_blas
 from mitables.models.loglinear.margins import MOST_RANK_COLUMNS, MarginSystem
+from mitables.progress import Progress
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+STAGES = 3  # the first sweeps, the facial set, and the finish
 TOLERANCE = 1e-11
 FIRST_SWEEPS = 100
 MOST_SWEEPS = 20_000
@@ -63,8 +65,15 @@ def cell_deviances(counts: Array, fitted: Array) -> Array:
 
 def estimate(design: MarginSystem, counts: Array, start: Array) -> Estimate:
     """Fit the model as a multiple of `start`, which is zero in the impossible cells."""
+    with Progress(enabled=True) as progress:
+        progress.start("Fitting", STAGES)
+        return _estimate(design, counts, start, progress)
+
+
+def _estimate(design: MarginSystem, counts: Array, start: Array, progress: Progress) -> Estimate:
     totals = design.totals(counts)
     fitted, misfit = design.scale(start, totals, TOLERANCE, FIRST_SWEEPS)
+    progress.advance(1)
     face = fitted > 0  # so far, the cells in no empty margin
     rank = design.rank(face)
     sure = (counts > 0) | (fitted > CLEAR_OF_MISFIT * max(misfit, 1e-13) * totals[1].max())
@@ -73,6 +82,7 @@ def estimate(design: MarginSystem, counts: Array, start: Array) -> Estimate:
         fitted = start * face
         misfit = np.inf
         rank = design.rank(face)
+    progress.advance(1)
     if np.count_nonzero(face) == rank:
         return Estimate(counts, counts.astype(float), rank)
     if misfit > TOLERANCE:

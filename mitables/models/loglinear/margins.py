@@ -19,6 +19,8 @@ Axes: TypeAlias = tuple[int, ...]
 
 MOST_RANK_COLUMNS = 8_000
 UNSHARED_CELLS = 100  # a margin this small is not worth splitting further
+RUN_WORK = 1_000_000_000  # cells visited, a second or two, between chances to hear a Ctrl-C
+SHORTEST_RUN = 20  # sweeps, since each run learns afresh where they are heading
 GRAM_ROWS = 1 << 16
 
 
@@ -86,9 +88,13 @@ class MarginSystem:
         work[: self.size] = start
         leaves = np.empty((3, plan.leaves))
         leaves[:2] = totals
-        misfit = scaling.scale_cells(
-            plan.visits, plan.keys, plan.scores, work, leaves, tolerance, sweeps
-        )
+        run = max(RUN_WORK // self.sweep_work, SHORTEST_RUN)
+        for left in range(sweeps, 0, -run):
+            misfit = scaling.scale_cells(
+                plan.visits, plan.keys, plan.scores, work, leaves, tolerance, min(run, left)
+            )
+            if misfit <= tolerance:
+                break
         return work[: self.size].copy(), misfit
 
     def blocks_at(self, rows: Array) -> list[Grouping]:

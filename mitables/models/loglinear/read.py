@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
+from mitables.data.dataset import Dataset
 from mitables.data.intervals import BinRules
 from mitables.data.read import read
 from mitables.data.source import Freq
@@ -23,6 +24,7 @@ from mitables.models.loglinear.exposure import (
 from mitables.models.loglinear.fit import METHODS, LoglinearFit
 from mitables.models.loglinear.layout import Layout
 from mitables.models.loglinear.table_model import TableModel
+from mitables.progress import Progress
 from mitables.results import recorded
 from mitables.tables.table import Data
 
@@ -82,15 +84,22 @@ def loglin(
     check_choice("method", method, METHODS)
     check_whole("seed", seed, least=0)
     column = offset if isinstance(offset, str) else None
-    dataset = read(
-        formula, data, GRAMMAR, freq=freq, na=na, bins=bins, offset=column, survey=survey
-    )
-    if survey is not None and (method != "auto" or column or dataset.formula.offsets):
-        raise MitablesError(
-            "With survey=, loglin's tests are Rao–Scott's and its cells are shares of the "
-            "population. Leave out method= and any column of exposures."
+    with Progress(enabled=True):  # one clock for the reading and the fit
+        dataset = read(
+            formula, data, GRAMMAR, freq=freq, na=na, bins=bins, offset=column, survey=survey
         )
-    zeros = listed_zeros(structural_zeros)
+        if survey is not None and (method != "auto" or column or dataset.formula.offsets):
+            raise MitablesError(
+                "With survey=, loglin's tests are Rao–Scott's and its cells are shares of the "
+                "population. Leave out method= and any column of exposures."
+            )
+        with Progress(enabled=True) as progress:
+            progress.start("Tabulating", 1)
+            problem = _problem(dataset, listed_zeros(structural_zeros), offset)
+        return LoglinearFit.of(problem, method, seed)
+
+
+def _problem(dataset: Dataset, zeros: Sequence[Zero], offset: str | ArrayLike | None) -> TableModel:
     layout = Layout(dataset, zeros)
     cells, properties = layout.cells, layout.properties()
     reader = CellReader(cells, ~impossible_cells(cells, zeros).ravel(), properties)
@@ -99,7 +108,7 @@ def loglin(
         exposure = exposures_of_rows(dataset, layout.row_cells, reader)
     elif dataset.formula.offsets:
         exposure = exposures_of_cells(dataset, reader)
-    if offset is not None and column is None:
+    if offset is not None and not isinstance(offset, str):
         exposure *= exposures_of_array(offset, reader)
     reader = CellReader(cells, exposure > 0, properties)
     model = read_model(dataset.formula, dataset.query.source.names, reader)
@@ -107,5 +116,4 @@ def loglin(
     sampled = None
     if dataset.survey is not None and dataset.weights is not None:
         sampled = SampledCells(dataset.survey, layout.row_cells, dataset.weights)
-    problem = TableModel(cells, counts, exposure, model, properties, sampled)
-    return LoglinearFit.of(problem, method, seed)
+    return TableModel(cells, counts, exposure, model, properties, sampled)
