@@ -14,6 +14,9 @@ from mitables.models.likelihood import Cholesky
 MOST_STEPS = 1_000
 NEARLY = 1e-5  # a gain in log-likelihood that no longer matters
 NEEDLESS = 1e-18  # of the log-likelihood: a step that gains less moves log-odds by about 1e-9
+# A step by the point's own curvature squares the error, so one that gains less can be the last.
+# Under separation this gain is what is left in the cells that are vanishing.
+LAST_GAIN = 1e-11
 LONGEST_JUMP = 5.0  # in any log-odds, unless they are large already
 BRISK = 0.15  # while each step cuts the gain to this share, a new curvature is not worth its cost
 REMEMBERED = 20  # secants
@@ -174,6 +177,8 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
     share = 1.0  # of the latest step that was taken
     damping = 0.0
     for _ in range(MOST_STEPS):
+        if not point.exact_curvature:  # it costs little beside a penalty's value
+            metric.renew(point, damping)
         step = metric.step(point.gradient)
         gain = float(point.gradient.dot(step))
         is_slow = bool(damping) or abs(gain) > max(BRISK * previous, tolerance)
@@ -182,16 +187,17 @@ def climb(point: Point, metric: Metric, tolerance: float, patience: int = 0) -> 
             is_slow = False
         # Along a tail the curvature falls so fast that an old one would hide any gain.
         is_slow |= share > EXTENDED
-        if is_slow:
+        if is_slow and point.exact_curvature:
             metric.renew(point, damping)
-            if point.exact_curvature:
-                metric.forget()
+            metric.forget()
             step = metric.step(point.gradient)
             gain = float(point.gradient.dot(step))
-        is_done = abs(gain) < tolerance or (stalls >= MOST_STALLS and gain < NEARLY)
+        is_newtons = is_slow and point.exact_curvature
+        is_done = abs(gain) < max(tolerance, LAST_GAIN if is_newtons else 0)
+        is_done |= stalls >= MOST_STALLS and gain < NEARLY
         if is_done and not (damping and point.exact_curvature):  # damping understates the gain
             return Summit(point, step, gain)
-        following = _search_line(point, step, gain, may_extend=is_slow and point.exact_curvature)
+        following = _search_line(point, step, gain, may_extend=is_newtons)
         if following is None:
             metric.renew(point, damping)
             metric.forget()

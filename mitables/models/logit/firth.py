@@ -9,9 +9,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from mitables.kernels.jit import Array, kernel
+from mitables.kernels.jit import Array
 from mitables.models.logit.likelihood import LogitLikelihood, LogitPoint
+from mitables.models.logit.pairs import halves_by_class
 
+FEW_EXTRA = 1.5  # times the trials, which no pattern of a binary logit of cases exceeds
 MOST_INFLATION = 1e9  # of a variance, beyond which cross-products have too few digits left
 
 
@@ -47,16 +49,19 @@ class FirthPoint(LogitPoint):
     def leverages(self) -> Array:
         if self._careful_penalty:
             return 2 * self._careful_penalty.added.sum(axis=1)
-        return np.maximum(self._pair_leverages.sum(axis=1), 0)
+        return np.maximum(np.einsum("ip->i", self._pair_leverages), 0)
 
     @cached_property
     def curvature(self) -> Array:
         """As if the leverages stood still, when the penalty acts like extra trials.
 
-        This is exact for a saturated model, and always leads uphill.
+        This is exact for a saturated model. Where they are few, the information is near enough for
+        secants to do the rest, and the value has already paid for it.
         """
         of = self.likelihood
         extra = self.leverages * (of.others + 1) / (2 * of.others)
+        if (extra <= FEW_EXTRA * of.trials).all():
+            return self.information
         return of.information(self.fitted, of.trials + extra)
 
     @cached_property
@@ -64,7 +69,7 @@ class FirthPoint(LogitPoint):
         """The counts [pattern, class] whose score here is the penalty's."""
         if self._careful_penalty:
             return self._careful_penalty.added
-        return _halves_by_class(self._pair_leverages, self.likelihood.others + 1)
+        return halves_by_class(self._pair_leverages, self.likelihood.others + 1)
 
     @cached_property
     def _careful_penalty(self) -> _Penalty | None:
@@ -88,16 +93,3 @@ class FirthPoint(LogitPoint):
         with np.errstate(divide="ignore"):
             log_determinant = 2 * np.log(np.abs(np.diag(r))).sum()
         return _Penalty(float(log_determinant), leverages.reshape(self.fitted.shape) / 2)
-
-
-@kernel
-def _halves_by_class(pair_leverages: Array, classes: int) -> Array:
-    """Each class takes half the leverage of each of its pairs."""
-    halves = np.zeros((len(pair_leverages), classes))
-    for a in range(1, classes):
-        for b in range(a):
-            pair = a * (a - 1) // 2 + b
-            for row in range(len(halves)):
-                halves[row, a] += pair_leverages[row, pair] / 2
-                halves[row, b] += pair_leverages[row, pair] / 2
-    return halves

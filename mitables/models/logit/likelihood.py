@@ -1,8 +1,6 @@
 """The likelihood of binary and multinomial logits on grouped counts.
 
-Coefficients are flat, class by class, for every class but the first. The information is a sum
-over pairs of classes, a and b, of X′WX with the weights trials × p_a × p_b. No weight is found by
-subtraction, so none is lost to rounding as a probability nears one.
+Coefficients are flat, class by class, for every class but the first.
 """
 
 import math
@@ -21,6 +19,7 @@ from mitables.models.columns import (
     DenseColumns,
 )
 from mitables.models.likelihood import Cholesky, Likelihood, Point
+from mitables.models.logit.pairs import assemble, pair_covariances, pair_weights
 
 LEAST_STARTING_SHARE = 1e-7  # above the rounding of cross-products, and below what moves a fit
 
@@ -86,7 +85,7 @@ class LogitLikelihood(Likelihood):
         return self.information(even, np.ones(len(even)))
 
     def information(self, fitted: Array, trials: Array) -> Array:
-        return _assemble(self.columns.grams(_pair_weights(fitted, trials)), self.others)
+        return assemble(self.columns.grams(pair_weights(fitted, trials)), self.others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +161,9 @@ class LogitPoint(Point):
     @cached_property
     def _pair_leverages(self) -> Array:
         """[pattern, pair of classes]."""
-        covariances = _pair_covariances(self.factor.inverse, self.likelihood.others)
+        covariances = pair_covariances(self.factor.inverse, self.likelihood.others)
         variances = self.likelihood.columns.quadratics(covariances)
-        return variances * _pair_weights(self.fitted, self.likelihood.trials)
+        return variances * pair_weights(self.fitted, self.likelihood.trials)
 
 
 @kernel
@@ -293,53 +292,3 @@ def _residuals(counts: Array, fitted: Array) -> Array:
             chance += fitted[row, c + 1]
             residuals[c - 1, row] += counts[row, c] * chance - cases * fitted[row, c]
     return residuals
-
-
-@kernel
-def _pair_weights(fitted: Array, trials: Array) -> Array:
-    """For each pair of classes b < a, in the order of `np.tril_indices`."""
-    rows, classes = fitted.shape
-    weights = np.empty((rows, classes * (classes - 1) // 2))
-    for a in range(1, classes):
-        for b in range(a):
-            pair = a * (a - 1) // 2 + b
-            for row in range(rows):
-                weights[row, pair] = trials[row] * fitted[row, a] * fitted[row, b]
-    return weights
-
-
-@kernel
-def _assemble(grams: Array, others: int) -> Array:
-    """The information, from each pair of classes' X′WX."""
-    width = len(grams)
-    blocks = np.zeros((others, width, others, width))
-    for i in range(width):
-        for a in range(others):
-            first_pair = a * (a + 1) // 2
-            for j in range(width):
-                blocks[a, i, a, j] += grams[i, j, first_pair]
-            for b in range(a):
-                for j in range(width):
-                    gram = grams[i, j, first_pair + b + 1]
-                    blocks[a, i, a, j] += gram
-                    blocks[b, i, b, j] += gram
-                    blocks[a, i, b, j] = blocks[b, i, a, j] = -gram
-    return blocks.reshape(others * width, others * width)
-
-
-@kernel
-def _pair_covariances(covariance: Array, others: int) -> Array:
-    """The covariance [column, column, pair] of the difference of two classes' coefficients."""
-    width = len(covariance) // others
-    blocks = np.ascontiguousarray(covariance).reshape(others, width, others, width)
-    pairs = np.empty((width, width, others * (others + 1) // 2))
-    for i in range(width):
-        for a in range(others):
-            first_pair = a * (a + 1) // 2
-            for j in range(width):
-                pairs[i, j, first_pair] = blocks[a, i, a, j]
-            for b in range(a):
-                for j in range(width):
-                    own = blocks[a, i, a, j] + blocks[b, i, b, j]
-                    pairs[i, j, first_pair + b + 1] = own - blocks[a, i, b, j] - blocks[b, i, a, j]
-    return pairs

@@ -24,6 +24,7 @@ STARTS = (1, 0.1, 0.01)
 ANNEALING = np.linspace(0, 1, 25)
 STRIDES = (2, 5, 12)  # of an excursion, in standard errors
 DEEPEST_VALLEY = 2.0  # that an excursion crosses: about the fall at a 95% limit
+DEEPEST_LANDING = 30.0  # of a stride; 200 finds peaks that are no higher
 MOST_EXCURSIONS = 12
 MOST_IN_VAIN = 6  # excursions in a row: both ways along three axes
 ROUGH = 0.03  # the gain left to a climb that is only on the way
@@ -116,13 +117,23 @@ def _peak_along(best: FirthPoint, contrast: Array) -> FirthPoint:
     error = np.sqrt(contrast @ metric.factor.solve(contrast))
     point = best
     for stride in np.diff(STRIDES, prepend=0):
-        start = best.likelihood.at(point.coefficients + stride * error * metric.tangent)
+        start = _leap(point, stride * error * metric.tangent)
         if not np.isfinite(start.value):
             break
         point = climb(start, metric, ROUGH).point
         if point.value < best.value - DEEPEST_VALLEY:
             break
     return climb(point, Metric(point), SAME_HEIGHT).point
+
+
+def _leap(point: FirthPoint, move: Array) -> FirthPoint:
+    """As much of a move as stays near the ridge. From far below it, the climb is long and dear."""
+    for _ in range(MOST_RETREATS):
+        landing = point.likelihood.at(point.coefficients + move)
+        if landing.log_likelihood > point.log_likelihood - DEEPEST_LANDING:
+            break
+        move = move / 2
+    return landing
 
 
 def _peak_from(likelihood: FirthLikelihood, coefficients: Array) -> FirthPoint:

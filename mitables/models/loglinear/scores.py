@@ -57,6 +57,9 @@ class CellScores(Scores):
     def products(self, sizes: Array) -> Array:
         return (self.matrix.T @ self.matrix.multiply((self.fitted * sizes)[:, None])).toarray()
 
+    def third_moments(self, direction: Array) -> Array:
+        return self.products(self.along(direction))  # a sparse product takes sizes of any sign
+
 
 def is_affordable(smaller: TableModel, added: MarginSystem) -> bool:
     face = smaller.estimate.face

@@ -10,6 +10,7 @@ from mitables.kernels.jit import Array
 from mitables.models.columns import Columns
 from mitables.models.conditional.likelihood import ConditionalLikelihood
 from mitables.models.likelihood import VANISHED, Likelihood, Point
+from mitables.models.logit.pairs import assemble, pair_covariances, pair_weights
 from mitables.models.ordinal.likelihood import CumulativeLikelihood
 from mitables.models.sparse.scores import Scores, whitener
 
@@ -128,17 +129,27 @@ class LogitScores(CaseScores):
         first, second = self._pairs
         one, other = self.chances[:, first], self.chances[:, second]
         size = (other * sizes[:, first] + one * sizes[:, second]) / np.maximum(one + other, 1e-300)
-        grams = self.likelihood.columns.grams(self.expected[:, first] * other * size)
-        signs = self._differences
-        blocks = np.tensordot(grams, signs[:, :, None] * signs[:, None, :], 1)
-        return blocks.transpose(2, 0, 3, 1).reshape(self._others * len(grams), -1)
+        return self._of_pairs(size)
+
+    def third_moments(self, direction: Array) -> Array:
+        """They are the derivative of the information, whose weights are products of two chances."""
+        first, second = self._pairs
+        along = self.along(direction)
+        sizes = along[:, first] + along[:, second]
+        return self._of_pairs(np.maximum(sizes, 0)) - self._of_pairs(np.maximum(-sizes, 0))
+
+    def _of_pairs(self, sizes: Array) -> Array:
+        """The information, if each [pattern, pair of classes] counted for so much."""
+        grams = self.likelihood.columns.grams(self._pair_weights * sizes)
+        return assemble(grams, self._others)
+
+    @cached_property
+    def _pair_weights(self) -> Array:
+        return pair_weights(self.chances, self.likelihood.trials)
 
     def _quadratic(self, form: Array) -> Array:
         """From the squared distances between the classes, as of points from their centroid."""
-        columns, signs = self.likelihood.columns, self._differences
-        blocks = form.reshape(self._others, columns.width, self._others, columns.width)
-        forms = np.tensordot(blocks, signs[:, :, None] * signs[:, None, :], ((0, 2), (1, 2)))
-        distances = columns.quadratics(np.ascontiguousarray(forms))
+        distances = self.likelihood.columns.quadratics(pair_covariances(form, self._others))
         if self._others == 1:
             return distances * self.chances[:, ::-1] ** 2
         first, second = self._pairs
@@ -151,16 +162,9 @@ class LogitScores(CaseScores):
     def _others(self) -> int:
         return self.fitted.shape[1] - 1
 
-    @property
+    @cached_property
     def _pairs(self) -> tuple[Array, ...]:
         return np.tril_indices(self._others + 1, -1)
-
-    @cached_property
-    def _differences(self) -> Array:
-        """[pair, class - 1]: each pair's log-odds, from those against the first class."""
-        first, second = self._pairs
-        classes = np.eye(self._others + 1)[:, 1:]
-        return classes[first] - classes[second]
 
 
 class OrdinalScores(CaseScores):

@@ -55,6 +55,11 @@ class Scores(ABC):
     def products(self, sizes: Array) -> Array:
         """The information, if each outcome counted for so much, which is not negative."""
 
+    def third_moments(self, direction: Array) -> Array:
+        """The sum of the products of three scores [coefficient, coefficient], one along this."""
+        along = self.along(direction)
+        return self.products(np.maximum(along, 0)) - self.products(np.maximum(-along, 0))
+
 
 def whitener(information: Array, largest: float | None = None) -> Array:
     """Directions [coefficient, rank] of unit variance, for columns of about unit length.

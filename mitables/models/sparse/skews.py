@@ -9,7 +9,6 @@ from mitables.models.likelihood import Cholesky
 from mitables.models.sparse.scores import Scores
 
 MOST_WORK = 2e9  # outcomes × moments, past which they are sampled
-MOST_VALUES = 1e7  # outcomes × directions
 PROBES = 48  # so large a problem has many moments, and few probes find their sum
 FIRST_PROBES = 6
 SLIGHT = 0.05  # of the tested variance. Sums that are so small need be known only roughly.
@@ -24,22 +23,18 @@ class Skews(NamedTuple):
         """Along these directions [coefficient, any]."""
         if not nuisance.size:
             return cls(0.0, 0.0)
-        values = scores.expected.size * (tested.shape[1] + nuisance.shape[1])
-        if values <= MOST_VALUES and values * tested.shape[1] * nuisance.shape[1] <= MOST_WORK:
+        moments = tested.shape[1] * nuisance.shape[1] * (tested.shape[1] + nuisance.shape[1])
+        if scores.expected.size * moments <= MOST_WORK:
             return _listed(scores, tested, nuisance)
         return _sampled(scores, tested, nuisance)
 
 
 def _listed(scores: Scores, tested: Array, nuisance: Array) -> Skews:
-    new, old = (
-        np.array([scores.along(direction).ravel() for direction in directions.T])
-        for directions in (tested, nuisance)
-    )
     two_nuisance = two_tested = 0.0
-    for each in new * scores.expected.ravel():
-        weighted = (old * each).T
-        two_nuisance += ((old @ weighted) ** 2).sum()
-        two_tested += ((new @ weighted) ** 2).sum()
+    for direction in tested.T:
+        moments = scores.third_moments(direction) @ nuisance
+        two_nuisance += ((nuisance.T @ moments) ** 2).sum()
+        two_tested += ((tested.T @ moments) ** 2).sum()
     return Skews(two_nuisance, two_tested)
 
 

@@ -45,6 +45,8 @@ def test_scores_match_their_twin(family, data):
     assert_allclose(scores.totals(weights), np.einsum("ic,ick->k", weights, naive))
     information = np.einsum("ic,icj,ick->jk", scores.expected, naive, naive)
     assert_allclose(scores.information, information, atol=1e-10)
+    third = np.einsum("ic,icj,ick->jk", scores.expected * (naive @ directions[:, 0]), naive, naive)
+    assert_allclose(scores.third_moments(directions[:, 0]), third, atol=1e-10)
     assert (scores.expected * scores.sizes).sum() == pytest.approx(naive.shape[2])
 
 
