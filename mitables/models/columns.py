@@ -2,28 +2,21 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mitables.design.aliasing import (
-    clearly_independent,
-    cross_products,
-    map_rows,
-    orthonormal_basis,
-    sum_over_rows,
-)
+from mitables.design.aliasing import cross_products, map_rows, sum_over_rows
 from mitables.kernels import column_loops, sparse_rows
 from mitables.kernels.jit import Array
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
 FEW_SETS = 8  # with more, scipy's one pass over the nonzero values beats a pass for each set
 SPARSE_SHARE = 0.25  # with more nonzero values than this, BLAS beats a loop over them
 CACHED_VALUES = 1 << 15
 LEAST_CHUNK_ROWS = 256  # shorter runs of a column are slow to fetch
-FARTHEST_UNIT = 1e6  # from 1; beside a column much further off, another would pass for rounding
 SAMPLED_ROWS = 500  # enough to judge the share of zeros
 
 
@@ -35,8 +28,7 @@ class Columns(ABC):
         values = np.asarray(values, float)
         sample = values[:: len(values) // SAMPLED_ROWS + 1]
         if np.count_nonzero(sample) < SPARSE_SHARE * sample.size:
-            rows = sparse_rows.compress(values, int(np.count_nonzero(values != 0)))
-            return SparseColumns(rows, values.shape[1])
+            return SparseColumns.of_values(values)
         values = np.asfortranarray(values)
         return DenseColumns(values, cross_products(values))
 
@@ -121,13 +113,8 @@ class DenseColumns(Columns):
         return residuals.T @ self.values
 
     def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:
-        from scipy.sparse import csc_array
-
-        sets = len(weights)
-        places = (cells[:, None] * sets + np.arange(sets)).ravel()
-        starts = np.arange(0, places.size + 1, sets)
-        spread = csc_array((weights.T.ravel(), places, starts), (count * sets, cells.size))
-        return (spread @ self.values).reshape(count, sets, -1)
+        sums = spread_over_cells(weights, cells, count) @ self.values
+        return sums.reshape(count, len(weights), -1)
 
     def _grams(self, weights: Array) -> Array:
         sets = weights.shape[1]
@@ -159,10 +146,11 @@ class DenseColumns(Columns):
         if self._shares_products(matrices.shape[2]):
             first, second = self._pairs
             folded = matrices[first, second] * np.where(first == second, 1, 2)[:, None]
-            products = (
-                column_loops.pair_products(self.values.T, rows.start, rows.stop) for rows in chunks
-            )
-            return np.vstack([each.T @ folded for each in products])
+            forms = np.empty((self.length, matrices.shape[2]))
+            for rows in chunks:
+                products = column_loops.pair_products(self.values.T, rows.start, rows.stop)
+                np.matmul(products.T, folded, out=forms[rows])
+            return forms
         stacked = np.ascontiguousarray(matrices.transpose(2, 0, 1))
         parts = (self.values[rows].T for rows in chunks)
         return np.vstack([np.einsum("sci,ci->is", stacked @ x, x) for x in parts])
@@ -193,12 +181,17 @@ class SparseColumns(Columns):
         self._width = width
         self.gram = self._grams(np.ones((self.length, 1)))[:, :, 0] if gram is None else gram
 
-    @cached_property
-    def values(self) -> Array:
-        return self._matrix.toarray(order="F")
+    @classmethod
+    def of_values(cls, values: Array) -> "SparseColumns":
+        rows = sparse_rows.compress(values, int(np.count_nonzero(values != 0)))
+        return cls(rows, values.shape[1])
 
     @cached_property
-    def _matrix(self) -> "csr_array":
+    def values(self) -> Array:
+        return self.matrix.toarray(order="F")
+
+    @cached_property
+    def matrix(self) -> "csr_array":
         from scipy.sparse import csr_array
 
         starts, places, nonzero = self._rows
@@ -213,18 +206,18 @@ class SparseColumns(Columns):
     def width(self) -> int:
         return self._width
 
-    def only(self, kept: Array) -> Columns:
+    def only(self, kept: Array) -> "SparseColumns":
         rows = column_loops.only_columns(*self._rows, kept, np.cumsum(kept) - 1)
         return SparseColumns(rows, int(kept.sum()), self.gram[np.ix_(kept, kept)])
 
     def times(self, coefficients: Array) -> Array:
         if len(coefficients) > FEW_SETS:
-            return self._matrix @ coefficients.T
+            return self.matrix @ coefficients.T
         return sparse_rows.times(*self._rows, np.ascontiguousarray(coefficients))
 
     def sums(self, residuals: Array) -> Array:
         if residuals.shape[1] > FEW_SETS:
-            return np.ascontiguousarray((self._matrix.T @ residuals).T)
+            return np.ascontiguousarray((self.matrix.T @ residuals).T)
         return sparse_rows.sums(*self._rows, np.ascontiguousarray(residuals), self.width)
 
     def sums_by_cell(self, weights: Array, cells: Array, count: int) -> Array:
@@ -258,36 +251,11 @@ class SparseColumns(Columns):
         return float((np.diff(starts) ** 2).sum() / 2)
 
 
-class Working(NamedTuple):
-    """As a `WorkingBasis`, with the columns in the form that is quickest for them."""
+def spread_over_cells(weights: Array, cells: Array, count: int) -> "csc_array":
+    """[cell × set, pattern], from weights [set, pattern] and each pattern's cell."""
+    from scipy.sparse import csc_array
 
-    kept: Array
-    transform: Array
-    columns: Columns
-
-    @classmethod
-    def of(cls, matrix: Array) -> "Working":
-        with np.errstate(over="ignore", invalid="ignore"):
-            columns = Columns.of(matrix)
-        units = _units(matrix, columns)
-        if units is not None:
-            scaled = cls.of(matrix / units)
-            return scaled._replace(transform=scaled.transform / units[scaled.kept, None])
-        kept = clearly_independent(columns.gram, columns.times, columns.sums)
-        if kept is None:
-            basis = orthonormal_basis(np.asarray(matrix, float))
-            return cls(basis.kept, basis.transform, Columns.of(basis.columns))
-        columns = columns if kept.all() else columns.only(kept)
-        return cls(kept, np.eye(columns.width), columns)
-
-
-def _units(matrix: Array, columns: Columns) -> Array | None:
-    """Powers of two that bring the columns near 1, if any is far from it."""
-    squares = columns.gram.diagonal() / max(columns.length, 1)
-    is_usual = (squares > FARTHEST_UNIT**-2) & (squares < FARTHEST_UNIT**2)
-    if is_usual.all():
-        return None
-    units = np.ones(columns.width)
-    greatest = np.abs(matrix[:, ~is_usual]).max(axis=0, initial=0)
-    units[~is_usual] = np.ldexp(1.0, np.frexp(greatest)[1])
-    return None if (units == 1).all() else units
+    sets = len(weights)
+    places = (cells[:, None] * sets + np.arange(sets)).ravel()
+    starts = np.arange(0, places.size + 1, sets)
+    return csc_array((weights.T.ravel(), places, starts), (count * sets, cells.size))

@@ -9,11 +9,12 @@ from typing import TypeAlias
 import numpy as np
 
 from mitables.kernels.jit import Array, serial_blas
-from mitables.models.columns import Columns, Working
+from mitables.models.columns import Columns
 from mitables.models.likelihood import VANISHED, Likelihood, Point
 from mitables.models.logit.likelihood import LogitLikelihood
 from mitables.models.newton import ConvergenceError, maximise
 from mitables.models.score import ScoreTest, score_tests
+from mitables.models.working import Working, columns_of
 
 Family: TypeAlias = Callable[[Columns, Array, Array | None], Likelihood]
 
@@ -40,7 +41,7 @@ class Maximum:
     @serial_blas
     def of(
         cls,
-        design: Array,
+        design: Array | Columns,
         counts: Array,
         offset: Array | None = None,
         *,
@@ -51,7 +52,7 @@ class Maximum:
 
         `near` is a fit of any other columns to the same counts and offset, to start from.
         """
-        basis = Working.of(design)
+        basis = Working.of(design if isinstance(design, Columns) else columns_of([design.T]))
         likelihood = family(basis.columns, np.ascontiguousarray(counts, float), offset)
         return cls(basis.kept, likelihood.contrasts(basis.transform), _fit(likelihood, near))
 
@@ -116,7 +117,7 @@ class Maximum:
     def score_test(self, added: Array) -> ScoreTest:
         """Rao's test of adding these columns [pattern, column]."""
         likelihood = self.point.likelihood
-        basis = Working.of(np.hstack([likelihood.columns.values, added]))
+        basis = Working.of(columns_of([likelihood.columns.values.T, added.T]))
         wider = replace(likelihood, columns=basis.columns)
         is_old = wider.owners(wider.columns.width) < likelihood.columns.width
         padded = np.zeros(is_old.size)

@@ -198,7 +198,8 @@ def _raw_inputs(dataset: Dataset, design: Design) -> dict[Hashable, Values]:
 
 def _has_no_ties(values: Array) -> bool:
     """Sorting a measurement is several times as quick as numbering its values."""
-    return all((np.diff(np.sort(part)) > 0).all() for part in (values[:FIRST_ROWS], values))
+    parts = [values[:FIRST_ROWS], values] if values.size > FIRST_ROWS else [values]
+    return all((np.diff(np.sort(part)) > 0).all() for part in parts)
 
 
 def _labelled(codes: Array, labels: Sequence[Hashable]) -> pd.Index:

@@ -4,20 +4,24 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
+
+import numpy as np
 
 from mitables.data.source import Origin
 from mitables.design.design import Design, Places
 from mitables.formula.expressions import columns_in
 from mitables.inference.independence import WITHHELD
-from mitables.kernels.jit import Array
 from mitables.models.candidate import Candidate, Figures, ModelTest
+from mitables.models.columns import Columns
 from mitables.models.maximum import Family, Maximum
 from mitables.models.nesting import is_nested, on_patterns_of
 from mitables.models.sample import Sample
 from mitables.models.sampled import nested_test
 from mitables.models.sparse.cases import CaseScores
 from mitables.models.sparse.nested import change_of_cases
+from mitables.models.working import columns_of
 from mitables.progress import Progress
 
 
@@ -30,6 +34,7 @@ class Submodel(Candidate[Places]):
     scores: CaseScores  # at the maximum
     kept: Sequence[Places] = ()  # the terms that may not go
     offered: Sequence[Places] | None = None  # those that may enter; or else any interaction
+    columns: Columns | None = None  # the design's, aliased or not, if they are at hand
 
     @property
     def key(self) -> Hashable:
@@ -78,14 +83,12 @@ class Submodel(Candidate[Places]):
     def with_terms(self, terms: Sequence[Places]) -> Self:
         """Fitted from where this one ended."""
         design, patterns = self.design.with_terms(terms), self.sample.patterns
+        columns = self._columns_of(design)
         maximum = Maximum.of(
-            self._matrix_of(design),
-            patterns.counts,
-            patterns.rows.offset,
-            family=self.family,
-            near=self.maximum,
+            columns, patterns.counts, patterns.rows.offset, family=self.family, near=self.maximum
         )
-        return replace(self, design=design, maximum=maximum, scores=CaseScores.at(maximum.point))
+        scores = CaseScores.at(maximum.point)
+        return replace(self, design=design, maximum=maximum, scores=scores, columns=columns)
 
     def is_within(self, other: Self) -> bool:
         return is_nested(self.sample, self.maximum.deviance, other.sample, other.family)
@@ -120,19 +123,21 @@ class Submodel(Candidate[Places]):
         return frozenset(map(frozenset, self.design.terms))
 
     @cached_property
-    def _matrix(self) -> Array:
-        return self.sample.matrix(self.design, self.family)
+    def _columns(self) -> Columns:
+        return self.columns or self._built(self.design)
 
-    def _matrix_of(self, design: Design) -> Array:
-        """A slice of this model's, unless a term is new or is coded otherwise without the rest."""
+    def _columns_of(self, design: Design) -> Columns:
+        """Some of this model's, unless a term is new or is coded otherwise without the rest."""
         own = self.design
-        if all(
-            term in own.spans and own.names[own.spans[term]] == design.names[span]
-            for term, span in design.spans.items()
-        ):
-            columns = [c for term in design.terms for c in range(own.width)[own.spans[term]]]
-            return self._matrix.take(columns, axis=1)
-        return self.sample.matrix(design, self.family)
+        kept = np.zeros(own.width, bool)
+        for term in own.spans.keys() & design.spans.keys():
+            kept[own.spans[term]] = True
+        if [*compress(own.names, kept)] == design.names:
+            return self._columns.only(kept)
+        return self._built(design)
+
+    def _built(self, design: Design) -> Columns:
+        return columns_of([self.sample.matrix(design, self.family).T])
 
     def _interactions(self) -> list[Places]:
         """Those whose margins are all present. No column is crossed with itself."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
+
 from mitables.association.identity import ORDERS, Identity, Part, identity_of, parts_of_step
 from mitables.errors import MitablesError, check_choice, check_probability
 from mitables.inference.independence import MITest
@@ -13,7 +15,7 @@ from mitables.models.maximum import Maximum
 from mitables.progress import Progress
 from mitables.selection.model.chosen import Chosen
 from mitables.selection.model.search import Found, Request, find_model
-from mitables.selection.model.trial import Term, matrix_of, maximum_of
+from mitables.selection.model.trial import Term, columns_of_terms, maximum_of
 from mitables.tables.cells import Cells
 
 EVENTS_PER_CELL = 5  # on average, outside the commonest class: the usual rule for a table
@@ -99,7 +101,8 @@ class _Chain:
     """Nested models, each fitted from the last."""
 
     def __init__(self, found: Found, terms: list[Term]) -> None:
-        self._cases, self._family = found.cases, found.layout.family
+        self._cases, self._layout = found
+        self._columns = columns_of_terms(self._layout.terms, self._cases)
         self._terms = terms
         self._maximum = self._fit(None)
 
@@ -114,4 +117,6 @@ class _Chain:
         return MITest(null, deviance, df, log_pvalue, self._cases.n, "chi2")
 
     def _fit(self, near: Maximum | None) -> Maximum:
-        return maximum_of(matrix_of(self._terms, self._cases), self._cases, self._family, near)
+        every = self._layout.terms
+        kept = np.repeat([term in self._terms for term in every], [term.width for term in every])
+        return maximum_of(self._columns.only(kept), self._cases, self._layout.family, near)

@@ -14,7 +14,7 @@ from mitables.models.likelihood import MOST_COEFFICIENTS as MOST_IN_A_MODEL
 from mitables.progress import Progress
 from mitables.selection.model.cases import Cases
 from mitables.selection.model.sampled import share_left
-from mitables.selection.model.trial import Crossing, Layout, Term, Trial, matrix_of, maximum_of
+from mitables.selection.model.trial import Crossing, Layout, Term, Trial, columns_of_terms
 
 ALPHA_SHARES = {2: 0.7, 3: 0.2, 4: 0.1}  # by the number of features in a term
 # A held-in variable has a test of its own. Its interactions are further chances for it to seem
@@ -53,6 +53,7 @@ class _Search:
         self._cases = cases
         self._log_alpha = log_alpha
         self._tried: set[_Offer] = set()
+        self._losses: dict[tuple[Layout, Places], float] = {}
 
     def add_some(self, order: int, progress: Progress) -> bool:
         """Screen every term, and test those that pass: scores first, and the strongest first."""
@@ -82,7 +83,8 @@ class _Search:
             smaller = trial.refitted(layout.without(places))
             if smaller is None:
                 continue
-            loss = (smaller.deviance - trial.deviance) * share_left(smaller, trial.matrix.T[own])
+            share = share_left(smaller, trial.columns.only(own).values.T)
+            loss = share * (smaller.deviance - trial.deviance)
             if self._margin(loss, df, crossing) >= 0:
                 self.trial = smaller
 
@@ -146,7 +148,7 @@ class _Search:
         is_large = df > MOST_COEFFICIENTS or rank * EVENTS_PER_COEFFICIENT > self._cases.events
         if is_large and (offer.places not in self._cases.pairs or rank > MOST_IN_A_MODEL):
             return math.inf
-        block = np.vstack([term.block(len(trial.matrix)) for term in terms])
+        block = np.vstack([term.block(trial.columns.length) for term in terms])
         slope = quadratic.of_columns(block)
         if len(terms) > 1:
             each = np.eye(len(block))
@@ -162,7 +164,7 @@ class _Search:
         smaller = self.trial if is_present else self.trial.refitted(null)
         if smaller is None:
             return None
-        added = matrix_of([layout.crossed(offer.places)], self._cases)
+        added = columns_of_terms([layout.crossed(offer.places)], self._cases).values
         score, share = smaller.maximum.score_test(added), share_left(smaller, added.T)
         if self._margin(share * score.statistic, score.df, offer.crossing) >= 0:
             return None
@@ -170,19 +172,25 @@ class _Search:
         if larger is None:
             return None
         gain = smaller.deviance - larger.deviance
+        if self._margin(share * gain, score.df, offer.crossing) >= 0:
+            return None
         if larger.separates_more_than(self.trial) and not self._is_essential(offer.places, gain):
             return None
-        return larger if self._margin(share * gain, score.df, offer.crossing) < 0 else None
+        return larger
 
     def _is_essential(self, places: Places, gain: float) -> bool:
         """Whether its features tell more through the term than the model has of them without it."""
         if places in self._cases.pairs:
             return True
-        trial = self.trial
-        others = [term for term in trial.layout.terms if set(places).isdisjoint(term.places)]
-        matrix = matrix_of(others, self._cases)
-        without = maximum_of(matrix, self._cases, trial.layout.family, None)
-        return gain > without.deviance - trial.deviance
+        # One feature tells no more than all of them, and its fit serves many terms.
+        subsets = [*combinations(places, 1), places]
+        return all(gain > self._loss_without(subset) for subset in subsets)
+
+    def _loss_without(self, places: Places) -> float:
+        key = (self.trial.layout, places)
+        if key not in self._losses:
+            self._losses[key] = self.trial.deviance_without(places) - self.trial.deviance
+        return self._losses[key]
 
     def _margin(self, statistic: float, df: int, crossing: Crossing) -> float:
         return float(chi2_log_tail(statistic, df)) + crossing.log_choices - self._log_alpha

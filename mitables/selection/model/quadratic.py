@@ -59,9 +59,9 @@ class Slope:
 class Quadratic:
     """An ordinal logit's thresholds are taken to move as one, like an intercept."""
 
-    def __init__(self, matrix: Array, maximum: Maximum) -> None:
+    def __init__(self, columns: Columns, maximum: Maximum) -> None:
         likelihood, fitted = maximum.point.likelihood, maximum.fitted
-        self._matrix = matrix
+        self._columns = columns
         self._trials = likelihood.trials
         coefficients = np.nan_to_num(maximum.coefficients)
         self._ridits: Array | None = None
@@ -75,12 +75,9 @@ class Quadratic:
             self._shares = np.zeros((len(fitted), 1))
             self._residuals = (likelihood.counts * ridits).sum(axis=1, keepdims=True)
             self._own = (self._trials * (fitted * ridits**2).sum(axis=1))[:, None]
-            coefficients = coefficients[-matrix.shape[1] :]
+            coefficients = coefficients[-columns.width :]
         self.lanes = self._own.shape[1]
         self.coefficients = coefficients.reshape(self.lanes, -1).T  # [column, lane]
-        is_as_fitted = np.array_equal(maximum.contrasts, np.eye(maximum.coefficients.size))
-        columns = likelihood.columns if is_as_fitted else Columns.of(matrix)
-        self._columns = columns
         if self.lanes == 1:
             information = columns.grams(self._own)[:, :, 0]
         else:
@@ -105,10 +102,10 @@ class Quadratic:
         slope, regression = self._projected(block)
         root = slope.inverse_root
         new = root.reshape(len(block), self.lanes, root.shape[1])
-        old = (regression @ root).reshape(self.lanes, self._matrix.shape[1], root.shape[1])
+        old = (regression @ root).reshape(self.lanes, self._columns.width, root.shape[1])
         scores = np.zeros((patterns.size, root.shape[1]))
         for lane in range(self.lanes):
-            left = block.T @ new[:, lane] - self._matrix @ old[lane]
+            left = block.T @ new[:, lane] - self._columns.times(old[lane].T)
             scores += residuals[:, lane, None] * left[patterns]
         return scores
 
@@ -116,7 +113,7 @@ class Quadratic:
         """The columns' slope, and the regression of their scores on the fitted ones."""
         width, lanes = len(block), self.lanes
         own = np.empty((width, lanes, width, lanes))
-        cross = np.empty((width, lanes, lanes, self._matrix.shape[1]))
+        cross = np.empty((width, lanes, lanes, self._columns.width))
         for lane, weights in enumerate(self._weights):
             weighted = (block[:, None] * weights).reshape(width * lanes, -1)
             own[..., lane] = (weighted @ block.T).reshape(width, lanes, width)
@@ -133,7 +130,7 @@ class Quadratic:
         """
         count, lanes = len(effects), self.lanes
         places = (cells[:, None] * lanes + np.arange(lanes)).ravel()
-        cross = np.empty((count, lanes, lanes, self._matrix.shape[1]))
+        cross = np.empty((count, lanes, lanes, self._columns.width))
         for lane, weights in enumerate(self._weights):
             cross[:, :, lane] = self._columns.sums_by_cell(weights, cells, count)
         others = np.tile(~replaced, lanes)

@@ -9,10 +9,12 @@ import numpy as np
 
 from mitables.design.design import Places, products
 from mitables.kernels.jit import Array
+from mitables.models.columns import Columns
 from mitables.models.conditional.likelihood import ConditionalLikelihood
 from mitables.models.likelihood import Likelihood
 from mitables.models.maximum import Family, Maximum
 from mitables.models.newton import ConvergenceError
+from mitables.models.working import columns_of
 from mitables.selection.model.cases import Cases
 from mitables.selection.model.forms import Form, Part
 from mitables.selection.model.matched import ConditionalQuadratic
@@ -66,32 +68,31 @@ class Layout:
         return replace(self, crossings={p: c for p, c in self.crossings.items() if p != places})
 
 
-def matrix_of(terms: Sequence[Term], cases: Cases) -> Array:
-    """[pattern, column]."""
-    block = np.vstack([term.block(len(cases.counts)) for term in terms])
-    return np.asfortranarray(cases.within_strata(block.T))
+def columns_of_terms(terms: Sequence[Term], cases: Cases) -> Columns:
+    blocks = [term.block(len(cases.counts)) for term in terms]
+    return columns_of([cases.within_strata(block.T).T for block in blocks])
 
 
 def maximum_of(
-    matrix: Array, cases: Cases, likelihood: type[Likelihood], near: Maximum | None
+    columns: Columns, cases: Cases, likelihood: type[Likelihood], near: Maximum | None
 ) -> Maximum:
     family: Family = likelihood
     if likelihood is ConditionalLikelihood:
         family = partial(ConditionalLikelihood, starts=cases.starts)
-    return Maximum.of(matrix, cases.counts, family=family, near=near)
+    return Maximum.of(columns, cases.counts, family=family, near=near)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     cases: Cases
     layout: Layout
-    matrix: Array
+    columns: Columns  # aliased or not
     maximum: Maximum
 
     @classmethod
     def of(cls, layout: Layout, cases: Cases, near: Maximum | None = None) -> "Trial":
-        matrix = matrix_of(layout.terms, cases)
-        return cls(cases, layout, matrix, maximum_of(matrix, cases, layout.family, near))
+        columns = columns_of_terms(layout.terms, cases)
+        return cls(cases, layout, columns, maximum_of(columns, cases, layout.family, near))
 
     def refitted(self, layout: Layout) -> "Trial | None":
         """Another layout's fit, if it can be found."""
@@ -101,6 +102,11 @@ class Trial:
             return None
 
     @property
+    def matrix(self) -> Array:
+        """[pattern, column]."""
+        return self.columns.values
+
+    @property
     def deviance(self) -> float:
         return self.maximum.deviance
 
@@ -108,12 +114,19 @@ class Trial:
     def quadratic(self) -> Quadratic | ConditionalQuadratic:
         if self.layout.family is ConditionalLikelihood:
             return ConditionalQuadratic(self.matrix, self.maximum)
-        return Quadratic(self.matrix, self.maximum)
+        return Quadratic(self.columns, self.maximum)
 
     def columns_of(self, places: Places) -> Array:
         """A mask of the columns that belong to just these features."""
         terms = self.layout.terms
         return np.repeat([term.places == places for term in terms], [term.width for term in terms])
+
+    def deviance_without(self, places: Places) -> float:
+        """Of the model in which these features have no part."""
+        terms = self.layout.terms
+        is_kept = [set(places).isdisjoint(term.places) for term in terms]
+        columns = self.columns.only(np.repeat(is_kept, [term.width for term in terms]))
+        return maximum_of(columns, self.cases, self.layout.family, None).deviance
 
     def separates_more_than(self, other: "Trial") -> bool:
         return bool(np.abs(self.maximum.infinite).sum() > np.abs(other.maximum.infinite).sum())
