@@ -61,6 +61,11 @@ class Scale:
         return self.scores is not None and not self.implied
 
     @property
+    def may_be_codes(self) -> bool:
+        """Whether its order comes only from plain numbers, which could as well name classes."""
+        return self.numeric or (self.implied and self.labels_are_numbers)
+
+    @property
     def labels_are_numbers(self) -> bool:
         """Whether numbers are held as labels: a categorical of numbers, or digits as text."""
         if self.numeric or self.scores is None:

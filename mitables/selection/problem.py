@@ -75,6 +75,7 @@ class Outcome:
     missed: pd.DataFrame | None = None  # the strongest candidates that were not selected
     guarantee: str = ""  # the error rate that the method holds, in words
     gains: Callable[[], Array] | None = None  # each step's `mi`, if that takes further fits
+    finds_no_order: bool = False  # in a response whose numbers suggested one
 
     def whole_steps(self) -> pd.DataFrame:
         steps = self.steps.copy()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -78,12 +78,13 @@ class Selection(Result):
         problem = prepared.problem
         used = [RESPONSE, *problem.held, *outcome.selected]
         named = [*used, *(column for rivals in outcome.alternatives.values() for column in rivals)]
+        kept = prepared.keep(used)
         return cls(
             formula,
             method.name,
             na,
             problem.settings.seed,
-            prepared.keep(used),
+            replace(kept, is_ordered=False) if outcome.finds_no_order else kept,
             freq,
             {column: problem.names[column] for column in named},
             tuple(problem.held),
@@ -309,7 +310,10 @@ class Selection(Result):
         if classes < 3 or not self._reads_numbers:
             return ""
         kind = "ordered" if self._kept.is_ordered else "unordered"
-        return f"Response: {in_words([self.response])}, in {classes} {kind} classes.\n"
+        words = f"Response: {in_words([self.response])}, in {classes} {kind} classes"
+        if self._outcome.finds_no_order:
+            words += ", since the columns do not follow its numbers' order"
+        return f"{words}.\n"
 
     def _held_in_words(self) -> str:
         if not self._held:

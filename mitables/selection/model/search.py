@@ -72,13 +72,12 @@ def _least_bic(trials: list[Trial], cases: Cases) -> Trial:
 
 
 def _families(chosen: Chosen, cases: Cases, binned: bool) -> list[type[Likelihood]]:
-    """A few plain numbers may be in order, or may be mere codes for classes."""
     scale = cases.response.scale
     if cases.strata is not None:
         return [ConditionalLikelihood]
     if binned or scale.size < 3 or not chosen.kept.is_ordered:
         return [LogitLikelihood]
-    if scale.numeric or (scale.implied and scale.labels_are_numbers):
+    if scale.may_be_codes:
         return [CumulativeLikelihood, LogitLikelihood]
     return [CumulativeLikelihood]
 

@@ -80,9 +80,9 @@ class Model:
     survey: Sampling | None = None
 
     @classmethod
-    def of_intercepts(cls, problem: Problem) -> "Model":
+    def of_intercepts(cls, problem: Problem, is_ordered: bool, profiles: Array | None) -> "Model":
         counter = problem.counter
-        splits = nested_splits(problem.class_totals, problem.is_ordered, problem.matched)
+        splits = nested_splits(problem.class_totals, is_ordered, profiles, problem.matched)
         intercept = CodedTerm(RESPONSE, np.ones((1, counter.sizes[RESPONSE])))
         logits = [SplitLogit(split, [intercept], np.array([split.log_odds])) for split in splits]
         if problem.matched is None:
@@ -92,8 +92,7 @@ class Model:
                 _Likelihood(counter, logit.split, logit.terms).at(logit.coefficients).log_likelihood
                 for logit in logits
             )
-        is_ordered = problem.is_ordered and len(splits) > 1
-        return cls(counter, logits, is_ordered, log_likelihood, problem.survey)
+        return cls(counter, logits, is_ordered and len(splits) > 1, log_likelihood, problem.survey)
 
     @property
     def terms(self) -> Sequence[CodedTerm]:

@@ -40,6 +40,7 @@ def outcome_of(search: Search, description: str) -> Outcome:
         f"Each selected feature, by a {test} test given the others",
         search.alternatives,
         missed=_missed(search),
+        finds_no_order=problem.is_ordered and len(model.logits) > 1 and not model.is_ordered,
         gains=problem.counter.deferred(
             [RESPONSE, *matched, *visited], partial(_gains, search.steps, problem.n)
         ),

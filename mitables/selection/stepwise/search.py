@@ -10,6 +10,7 @@ from mitables.errors import DataError
 from mitables.models.likelihood import MOST_COEFFICIENTS
 from mitables.selection.counting.memory import Counter as Rows
 from mitables.selection.problem import Problem
+from mitables.selection.stepwise.classes import Classes
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import Model
 from mitables.selection.stepwise.scores import Evidence
@@ -33,13 +34,14 @@ class Search:
 
     def __init__(self, problem: Problem, thresholds: Thresholds) -> None:
         self.problem, self.thresholds = problem, thresholds
-        self.model = Model.of_intercepts(problem)
         self.members: dict[int, Member] = {}  # those held in, and then in order of entry
         self.steps: list[Step] = []
         self.missed: dict[int, Evidence] = {}  # each column's best test, if it is not in
         self.alternatives: dict[int, list[int]] = {}
         columns = np.array([*problem.held, *problem.candidates.tolist()], np.int64)
         self.columns = self.hopeful = Screened.of(problem, columns)
+        classes = Classes.of(problem, self.columns)
+        self.model = Model.of_intercepts(problem, classes.is_ordered, classes.profiles)
         self.deletions = Counter[int]()
         self.proxies: dict[int, Model] = {}  # refused by the guard, given that model
         self.guarded: set[int] = set()  # passed by the guard, since the last entry

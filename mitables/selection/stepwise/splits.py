@@ -14,6 +14,7 @@ from mitables.selection.stepwise.matrix import Matrix, matrix_of
 from mitables.selection.stepwise.terms import Regressors, values_of
 
 OUTSIDE = -1
+LEAST_DIFFERENCE = 4  # χ² for each df, short of which classes count as alike
 
 
 class Outcomes(NamedTuple):
@@ -74,17 +75,43 @@ def split_rows(
     ]
 
 
-def nested_splits(totals: Array, ordered: bool, strata: int | None = None) -> list[Dichotomy]:
-    """Halve the cases again and again, with the classes in their order or else by size."""
+def nested_splits(
+    totals: Array, ordered: bool, profiles: Array | None = None, strata: int | None = None
+) -> list[Dichotomy]:
+    """Part the classes again and again: by their `profiles`, or else into halves of the cases.
+
+    A logit fits badly where either side mixes unlike classes.
+    """
     order = np.arange(totals.size) if ordered else np.argsort(-totals, kind="stable")
     splits, pending = [], [order[totals[order] > 0]]
     while pending:
         classes = pending.pop(0)
-        running = np.cumsum(totals[classes])
-        cut = 1 + int(np.abs(2 * running[:-1] - running[-1]).argmin())
+        own = totals[classes]
+        parted = None if profiles is None else _unlike_groups(own, profiles[classes])
+        is_second = _halves(own) if parted is None else parted
         sides = np.full(totals.size, OUTSIDE, np.int8)
-        sides[classes] = np.arange(classes.size) >= cut
-        cases = running[cut - 1], running[-1] - running[cut - 1]
-        splits.append(Dichotomy(sides, cases, running[-1] / totals.sum(), strata))
-        pending += [half for half in (classes[:cut], classes[cut:]) if half.size > 1]
+        sides[classes] = is_second
+        cases = own[~is_second].sum(), own[is_second].sum()
+        splits.append(Dichotomy(sides, cases, own.sum() / totals.sum(), strata))
+        pending += [half for half in (classes[~is_second], classes[is_second]) if half.size > 1]
     return splits
+
+
+def _halves(totals: Array) -> Array:
+    """Whether each class is in the later half of the cases."""
+    running = np.cumsum(totals)
+    return np.arange(totals.size) > np.abs(2 * running[:-1] - running[-1]).argmin()
+
+
+def _unlike_groups(totals: Array, profiles: Array) -> Array | None:
+    """Whether each class is apart from the first, by the best cut of the profiles' main axis."""
+    centred = profiles - np.average(profiles, axis=0, weights=totals)
+    _, sizes, axes = np.linalg.svd(centred * np.sqrt(totals)[:, None], full_matrices=False)
+    if sizes[0] ** 2 < LEAST_DIFFERENCE * (totals.size - 1):
+        return None
+    positions = centred @ axes[0]
+    order = np.argsort(positions, kind="stable")
+    below = np.cumsum(totals[order])[:-1]
+    between = np.cumsum((totals * positions)[order])[:-1] ** 2 / (below * (totals.sum() - below))
+    is_above = np.argsort(order) > between.argmax()
+    return is_above != is_above[0]

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mitables as mt
+from mitables.selection.stepwise.splits import nested_splits
+
+
+def clouds(rng, classes=8, causes=6, noise=10, n=1500):
+    """Each class is a normal cloud about a centre of its own, and is named by a number."""
+    y = rng.integers(0, classes, n)
+    x = rng.normal(size=(n, causes + noise))
+    x[:, :causes] += rng.normal(size=(classes, causes))[y]
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def sides_of(split):
+    return {frozenset(np.flatnonzero(split.sides == side).tolist()) for side in (0, 1)}
+
+
+def test_classes_that_are_alike_stay_together():
+    profiles = np.array([[1, 0.3], [-1, 0], [1, -0.3], [-1, 0], [-1, 0]])
+    first, *later = nested_splits(np.full(5, 100), False, profiles)
+    assert sides_of(first) == {frozenset({0, 2}), frozenset({1, 3, 4})}
+    assert len(later) == 3
+
+
+def test_differences_within_noise_leave_the_classes_halved_by_size():
+    totals = np.array([10, 50, 20, 20])
+    profiles = np.array([[0.1], [0], [0], [0]])
+    assert sides_of(nested_splits(totals, False, profiles)[0]) == {
+        frozenset({1}),
+        frozenset({0, 2, 3}),
+    }
+
+
+def test_the_names_of_the_classes_do_not_matter(rng):
+    data = clouds(rng)
+    steps = [
+        mt.mi_select("y ~ .", data.assign(y=rng.permutation([*"abcdefgh"])[data["y"]])).steps
+        for _ in range(2)
+    ]
+    assert steps[0]["term"].tolist() == steps[1]["term"].tolist()
+    assert steps[0]["statistic"].to_numpy() == pytest.approx(steps[1]["statistic"], rel=0.02)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "category"])
+def test_numbers_that_only_name_the_classes_lose_their_order(rng, dtype):
+    data = clouds(rng).astype({"y": dtype})
+    selection = mt.mi_select("y ~ .", data)
+    assert "8 unordered classes, since the columns" in str(selection.summary())
+    assert selection.selected == mt.mi_select("C(y) ~ .", data).selected
+    assert {f"x{j}" for j in range(6)} <= set(selection.selected)
+    assert isinstance(selection.fit(), mt.LogitFit)
+
+
+def test_a_declared_order_is_kept(rng):
+    data = clouds(rng).astype({"y": pd.CategoricalDtype(range(8), ordered=True)})
+    assert "in 8 ordered classes." in str(mt.mi_select("y ~ .", data).summary())
+
+
+@pytest.mark.parametrize("slope", [0, 0.15, 1])
+def test_a_rating_keeps_its_order_beside_a_column_that_rises_and_falls(rng, slope):
+    x = rng.normal(size=(3000, 6))
+    y = np.digitize(slope * x[:, :4].sum(axis=1) + rng.logistic(size=3000), [-2, -1, 0, 1, 2])
+    data = pd.DataFrame(x).add_prefix("x").assign(bent=abs(y - 2.5) + x[:, 5], y=y)
+    assert "in 6 ordered classes." in str(mt.mi_select("y ~ .", data).summary())
