@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -122,6 +123,7 @@ class Model:
             survey=self.survey,
         )
 
+    @cached_property
     def information(self) -> Array:
         """[split, regressor, regressor]."""
         work = partial(_informations, self.logits)
@@ -164,19 +166,26 @@ class Model:
         return self._refitted([*self.terms, *terms], starts)
 
     def without(self, column: int) -> "Model":
+        """The fit starts where this model's quadratic puts it, and with its curvature."""
         kept = [term for term in self.terms if not term.involves(column)]
-        return self._refitted(kept, self.coefficients[:, self.places(kept)])
+        places = self.places(kept)
+        rows = (self.information + RIDGE * np.eye(self.width))[:, places]
+        curvatures = rows[:, :, places]
+        starts = np.linalg.solve(curvatures, rows @ self.coefficients[..., None])[..., 0]
+        return self._refitted(kept, starts, list(curvatures))
 
     @cached_property
     def _places(self) -> dict[CodedTerm, Array]:
         ends = np.cumsum([term.width for term in self.terms]).tolist()
         return {t: np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)}
 
-    def _refitted(self, terms: Sequence[CodedTerm], starts: Array) -> "Model":
+    def _refitted(
+        self, terms: Sequence[CodedTerm], starts: Array, curvatures: Sequence[Array] = ()
+    ) -> "Model":
         counter = self._counter_for(terms)
         points = [
-            maximise(_Likelihood(counter, logit.split, terms).at(start), TOLERANCE)
-            for logit, start in zip(self.logits, starts, strict=True)
+            maximise(_Point(_Likelihood(counter, logit.split, terms), start, curvature), TOLERANCE)
+            for logit, start, curvature in zip_longest(self.logits, starts, curvatures)
         ]
         log_likelihood = sum(point.log_likelihood for point in points)
         return replace(self, logits=[p.logit for p in points], log_likelihood=log_likelihood)
@@ -204,6 +213,7 @@ class _Likelihood:
 class _Point:
     likelihood: _Likelihood
     coefficients: Array
+    known_curvature: Array | None = None  # of a point nearby, which is good enough to start with
     exact_curvature = True
 
     @property
@@ -228,6 +238,8 @@ class _Point:
 
     @cached_property
     def curvature(self) -> Array:
+        if self.known_curvature is not None:
+            return self.known_curvature
         width = self.coefficients.size
         work = partial(_informations, [self.logit])
         ((information,),) = self.likelihood.rows.total(work, width**2 / 16)

@@ -1,6 +1,7 @@
 """What a finished search has to tell: its steps, its members' tests, and their rivals."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
+from mitables.kernels.screening import LEAST_VARIANCE
 from mitables.selection.counting.memory import Counter
 from mitables.selection.problem import RESPONSE, Outcome
 from mitables.selection.stepwise.model import Model
-from mitables.selection.stepwise.scores import Evidence, Scores
+from mitables.selection.stepwise.scores import ALIASED, Evidence, Scores
 from mitables.selection.stepwise.search import Search, Step
 from mitables.selection.stepwise.shapes import Offer
 from mitables.summary import in_words
@@ -135,13 +137,13 @@ def _member_tests(
     model = attach(counter)
     by_score = _needs_score_tests(model)
     deviances, statistics = np.zeros((2, len(offers)))
-    dfs = np.zeros(len(offers), np.int64)
+    dfs = _ranks(model, offers)
     for i, offer in enumerate(offers):
         without = model.without(offer.column)
         deviances[i] = max(2 * (model.log_likelihood - without.log_likelihood), 0)
-        scores = Scores(without, [offer])
-        (evidence,) = scores.calibrated([0]) if by_score else scores.plain()
-        statistics[i], dfs[i] = evidence.statistic, evidence.df
+        if by_score:
+            (evidence,) = Scores(without, [offer]).calibrated([0])
+            statistics[i], dfs[i] = evidence.statistic, evidence.df
     name, tested = ("statistic", statistics) if by_score else ("deviance", deviances)
     return pd.DataFrame(
         {
@@ -153,6 +155,16 @@ def _member_tests(
             "test": [offer.name for offer in offers],
         }
     )
+
+
+def _ranks(model: Model, offers: Sequence[Offer]) -> Array:
+    """How many coefficients each offer has that the model's other terms do not alias."""
+    blank = [replace(logit, coefficients=np.zeros(model.width)) for logit in model.logits]
+    information = replace(model, logits=blank).information
+    covariances = np.linalg.inv(information + ALIASED * np.eye(model.width))
+    places = [model.places(offer.terms) for offer in offers]
+    variances = (np.linalg.eigvalsh(covariances[:, own[:, None], own]) for own in places)
+    return np.array([np.count_nonzero(each < 1 / LEAST_VARIANCE) for each in variances], np.int64)
 
 
 def _is_beyond_testing(search: Search) -> bool:

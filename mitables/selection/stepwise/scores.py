@@ -23,6 +23,9 @@ from mitables.selection.stepwise.survey import cluster_totals, design_share
 from mitables.selection.stepwise.terms import Regressors, width_of
 
 ALIASED = 1e-7  # added to the information, so that a projection ignores what it lacks
+# A split whose coefficients have used up its cases adds df to a test, and no evidence. It is left
+# out once its scores count for this many times less than another split's.
+SPENT = 3
 CONTRASTS_AT_ONCE = 32  # whose values on a batch stay near the cache
 
 
@@ -96,6 +99,7 @@ class Scores:
             factor = Cholesky.of(information + ALIASED * np.eye(known))
             self._projections[split] = factor.solve(own[:known, known:]).T
             self._inflation[split] = _inflation(information, *sizes[split])
+        self._is_spent = self._inflation > SPENT * self._inflation.min()
         self._scores = scores[:, known:] - (self._projections @ scores[:, :known, None])[..., 0]
         self._covariance = grams[:, known:, known:] - self._projections @ grams[:, :known, known:]
 
@@ -103,6 +107,9 @@ class Scores:
         span, shares = self._spans[place], self._model.shares
         scores = self._scores[:, span]
         covariance = self._covariance[:, span, span] * self._inflation[:, None, None]
+        if self._is_spent.any():
+            scores = scores * ~self._is_spent[:, None]
+            covariance[self._is_spent] = 0
         if self.offers[place].pooled:
             scores = (shares @ scores)[None]
             covariance = (shares[:, None, None] ** 2 * covariance).sum(axis=0, keepdims=True)

@@ -35,7 +35,7 @@ class Standing:
     ) -> None:
         self._model, self._members, self._log_level = model, members, log_level
         self._guard = Guard(problem, model, seeds)
-        self._covariances = np.linalg.inv(model.information() + RIDGE * np.eye(model.width))
+        self._covariances = np.linalg.inv(model.information + RIDGE * np.eye(model.width))
         self._offers = {column: member.whole(model) for column, member in members.items()}
         self._targets = {
             column: span_of(offer, model.coefficients[:, model.places(offer.terms)])
