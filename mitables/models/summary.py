@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_TABULATED_CLASSES = 12  # a wider table of classes by classes cannot be read
 BY_DESIGN = "Each deviance is divided by its design effects, and referred to F, not to χ²."
-MOST_BY_CLASS = 4 * MOST_ROWS  # of more coefficients, the rows shown would omit most classes
+MOST_BY_CLASS = 2 * MOST_ROWS  # of more coefficients, the rows shown would omit most classes
 
 
 def summarise(

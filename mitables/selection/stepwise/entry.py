@@ -11,7 +11,7 @@ from mitables.selection.stepwise.scores import Evidence, Scores
 from mitables.selection.stepwise.screen import Screen, effect_of
 from mitables.selection.stepwise.search import FIRST_ROOM, Search
 from mitables.selection.stepwise.shapes import Offer
-from mitables.selection.stepwise.standing import guard_against
+from mitables.selection.stepwise.standing import first_to_pass, guard_against, simpler_offers
 from mitables.selection.stepwise.together import group, masked_pair
 
 SURPLUS = 1.5  # finalists for each place on a quick pass, since some are copies of others
@@ -82,11 +82,7 @@ def _winners(search: Search, offers: Sequence[Offer], thorough: bool) -> list[Ev
             evidence = evidence.scaled(scores.directions(place).statistic / plain[place].statistic)
         # Once a member has fallen, proxies are about: so guard now, and not only later.
         if may_enter and is_new and search.deletions and evidence.log_paid < level:
-            guard = Guard(search.problem, search.model, search.seeds, [column])
-            evidence = guard_against(guard, search.model, evidence, scores.estimates(place))
-            if evidence.log_paid >= level:
-                search.proxies[column] = search.model
-                search.missed[column] = evidence
+            evidence = _guarded(search, evidence, scores.estimates(place), level, not winners)
         passes = may_enter and evidence.log_paid < level
         if passes and search.has_coefficients_for([*winners.values(), evidence]):
             winners[column] = evidence
@@ -96,6 +92,23 @@ def _winners(search: Search, offers: Sequence[Offer], thorough: bool) -> list[Ev
     if thorough and not winners and room > 1:
         return _together(search, scores, tested)
     return list(winners.values())
+
+
+def _guarded(
+    search: Search, evidence: Evidence, estimates: Array, level: float, is_first: bool
+) -> Evidence:
+    """The first on a pass has no others to allow for, so it may fall back on its simplest shape."""
+    column, model = evidence.offer.column, search.model
+    guard = Guard(search.problem, model, search.seeds, [column])
+    evidence = guard_against(guard, model, evidence, estimates)
+    if evidence.log_paid < level:
+        return evidence
+    simpler = simpler_offers(evidence.offer, search.screen) if is_first else []
+    if passed := first_to_pass(guard, model, simpler, level):
+        return passed
+    search.proxies[column] = model
+    search.missed[column] = evidence
+    return evidence
 
 
 def _calibrated(

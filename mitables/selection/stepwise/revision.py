@@ -26,7 +26,9 @@ def prune(search: Search) -> bool:
 
 def _standing(search: Search, columns: Sequence[int]) -> Standing:
     members = {column: search.members[column] for column in columns}
-    return Standing(search.problem, search.model, search.seeds, members, search.log_level(0))
+    return Standing(
+        search.problem, search.model, search.screen, search.seeds, members, search.log_level(0)
+    )
 
 
 def _failures(search: Search) -> list[Failure]:
@@ -127,4 +129,4 @@ def _standing_with(search: Search, entrant: Evidence) -> Standing:
     members = {column: search.members[column] for column in search.selected}
     members[offer.column] = Member((offer,), search.screen.weights(offer.column))
     model = search.model.adding(offer.terms)
-    return Standing(search.problem, model, search.seeds, members, search.log_level())
+    return Standing(search.problem, model, search.screen, search.seeds, members, search.log_level())

@@ -122,6 +122,10 @@ class Screen:
         )
         return self.offer(0, j, shapes.simplest if is_number else Shape.CURVE, most_levels=None)
 
+    def simplest_offer(self, column: int) -> Offer:
+        j = self.columns.place[column]
+        return self.offer(0, j, self.columns.shapes[j].simplest)
+
     def best_offer(self, column: int) -> Offer:
         j = self.columns.place[column]
         view, shape = divmod(int(self.log_pvalues[:, j].round(4).argmin()), len(Shape))

@@ -13,6 +13,7 @@ from mitables.selection.stepwise.guard import Forest, Guard, discounted, guarded
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import RIDGE, Model
 from mitables.selection.stepwise.scores import Evidence, Scores
+from mitables.selection.stepwise.screen import Screen
 from mitables.selection.stepwise.shapes import Offer
 from mitables.selection.stepwise.terms import Combination
 
@@ -29,11 +30,13 @@ class Standing:
         self,
         problem: Problem,
         model: Model,
+        screen: Screen,
         seeds: Sequence[int],
         members: Mapping[int, Member],
         log_level: float,
     ) -> None:
         self._model, self._members, self._log_level = model, members, log_level
+        self._screen = screen
         self._guard = Guard(problem, model, seeds)
         self._covariances = np.linalg.inv(model.information + RIDGE * np.eye(model.width))
         self._offers = {column: member.whole(model) for column, member in members.items()}
@@ -44,7 +47,7 @@ class Standing:
         self._suspects = self._guard.suspects(self._targets)
 
     def failure(self, column: int, was_guarded: bool) -> Failure | None:
-        """None if all its terms pass together, or the one that it entered by does alone."""
+        """None if all its terms pass together, or else its first shape or its simplest does."""
         model, member = self._model, self._members[column]
         offer, target = self._offers[column], self._targets[column]
         places = model.places(offer.terms)
@@ -61,16 +64,19 @@ class Standing:
             return None
 
         without = model.without(offer.column)
-        scores = Scores(without, [offer, member.offers[0]])
-        whole, first = scores.calibrated([0, 1])
-        if forests and whole.log_paid < self._log_level:
+        (whole,) = Scores(without, [offer]).calibrated([0])
+        is_guarded = bool(forests) and whole.log_paid < self._log_level
+        if is_guarded:
             whole = guarded(without, whole, target, forests)
         if whole.log_paid < self._log_level:
             return None
-        if len(member.offers) > 1 and first.log_paid < self._log_level:
-            first = guard_against(self._guard, without, first, scores.estimates(1))
-            if first.log_paid < self._log_level:
-                return None
+        first = member.offers[0]
+        others = simpler_offers(first, self._screen)
+        # Entry guards along a one-step estimate, so without that a column could come and go.
+        if len(member.offers) > 1 or (is_guarded and places.size > 1):
+            others = [first, *others]
+        if first_to_pass(self._guard, without, others, self._log_level):
+            return None
         return Failure(whole, without)
 
     def _wald(self, places: Array) -> float:
@@ -83,6 +89,27 @@ class Standing:
         df = len(self._model.logits) * sum(term.width for term in offer.terms)
         log_paid = chi2_log_tail(statistic, df) + offer.log_cost
         return self._model.survey is None and bool(log_paid < self._log_level - margin)
+
+
+def simpler_offers(offer: Offer, screen: Screen) -> list[Offer]:
+    """A rich shape can fail by its df or by its search, where a line would pass."""
+    simplest = screen.simplest_offer(offer.column)
+    return [] if (simplest.shape, simplest.pooled) == (offer.shape, offer.pooled) else [simplest]
+
+
+def first_to_pass(
+    guard: Guard, model: Model, offers: Sequence[Offer], log_level: float
+) -> Evidence | None:
+    """Of some offers of a column that is not in the model, under the guard."""
+    if not offers:
+        return None
+    scores = Scores(model, offers)
+    for place, evidence in enumerate(scores.calibrated(range(len(offers)))):
+        if evidence.log_paid < log_level:
+            evidence = guard_against(guard, model, evidence, scores.estimates(place))
+        if evidence.log_paid < log_level:
+            return evidence
+    return None
 
 
 def guard_against(guard: Guard, model: Model, evidence: Evidence, estimates: Array) -> Evidence:
