@@ -86,7 +86,7 @@ def _try_column(
     If it beats `to_beat`, `goes_right` [byte] gets the fork.
     """
     count = 0
-    for code in range(BYTES):
+    for code in range(len(sums)):
         order[count] = code
         count += sums[code, WEIGHT] > 0
     if not ordered:
@@ -110,6 +110,7 @@ def grow_tree(
     codes: Array,
     usable: Array,
     ordered: Array,
+    sizes: Array,
     residuals: Array,
     weights: Array,
     variance: float,
@@ -120,8 +121,8 @@ def grow_tree(
 ) -> float:
     """Grow a tree in `forks` and `goes_right` [fork, byte], and return the χ² that it gains.
 
-    A fork must gain `price`, and those that are set already stay. Each row's leaf is left in
-    `nodes`, unless nothing is gained.
+    A column's bytes are below its size. A fork must gain `price`, and those that are set already
+    stay. Each row's leaf is left in `nodes`, unless nothing is gained.
     """
     order, four = np.empty(BYTES, np.int64), np.empty(4, np.int64)
     values = np.zeros((nodes.size, 4))
@@ -142,7 +143,7 @@ def grow_tree(
                     _add_columns(codes, four, nodes, values, sums)
                 for node in range(width):
                     to_beat = max(best[node] * (1 + 1e-9), price)
-                    own, fork = sums[j % 4, node], goes_right[first + node]
+                    own, fork = sums[j % 4, node, : sizes[usable[j]]], goes_right[first + node]
                     statistic = _try_column(own, ordered[usable[j]], variance, to_beat, order, fork)
                     if statistic > to_beat:
                         best[node], forks[first + node] = statistic, usable[j]

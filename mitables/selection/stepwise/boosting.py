@@ -54,6 +54,7 @@ class Booster:
         """
         weights, nodes = self.weights, np.empty(residuals.size, np.uint8)
         usable, total = np.array(columns), weights.sum()
+        sizes = self.codes.max(axis=1).astype(np.int64) + 1
         forks: list[Array] = []
         rights: list[Array] = []
         leaves: list[Array] = []
@@ -67,6 +68,7 @@ class Booster:
                 self.codes,
                 usable,
                 self.ordered,
+                sizes,
                 residuals,
                 weights,
                 variance * self.clustering,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mitables.inference.tails import chi2_log_tail
 from mitables.kernels.jit import Array
 from mitables.selection.problem import Problem
-from mitables.selection.stepwise.guard import Forest, Guard, discounted, guarded
+from mitables.selection.stepwise.guard import Guard, discounted, guarded
 from mitables.selection.stepwise.members import Member
 from mitables.selection.stepwise.model import RIDGE, Model
 from mitables.selection.stepwise.scores import Evidence, Scores
@@ -53,11 +54,10 @@ class Standing:
         places = model.places(offer.terms)
         wald = self._wald(places)
         is_clear = self._is_clear(offer, wald, CLEAR)
-        forests: list[Forest] = []
-        if column in self._suspects and not (is_clear and was_guarded):
-            forests, unexplained = self._guard.predictions(column, target)
-        if is_clear and forests:
-            effects = model.coefficients[:, places] @ target.directions.T @ unexplained
+        is_suspect = column in self._suspects and not (is_clear and was_guarded)
+        predict = cache(partial(self._guard.predictions, column, target))
+        if is_clear and is_suspect and predict().forests:
+            effects = model.coefficients[:, places] @ target.directions.T @ predict().unexplained
             rough = self._guard.rough_statistic(effects)
             is_clear = self._is_clear(offer, discounted(max(wald, rough), rough), 2 * CLEAR)
         if is_clear:
@@ -65,15 +65,14 @@ class Standing:
 
         without = model.without(offer.column)
         (whole,) = Scores(without, [offer]).calibrated([0])
-        is_guarded = bool(forests) and whole.log_paid < self._log_level
-        if is_guarded:
-            whole = guarded(without, whole, target, forests)
+        if is_suspect and whole.log_paid < self._log_level and predict().forests:
+            whole = guarded(without, whole, target, predict().forests)
         if whole.log_paid < self._log_level:
             return None
         first = member.offers[0]
         others = simpler_offers(first, self._screen)
         # Entry guards along a one-step estimate, so without that a column could come and go.
-        if len(member.offers) > 1 or (is_guarded and places.size > 1):
+        if len(member.offers) > 1 or (whole.is_guarded and places.size > 1):
             others = [first, *others]
         if first_to_pass(self._guard, without, others, self._log_level):
             return None
