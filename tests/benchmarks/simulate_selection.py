@@ -50,13 +50,22 @@ def peers(name, runs, seed):
     )
 
 
+def stand_ins(data, selected, truth):
+    """The false features that account for half the variance of a true one that was missed."""
+    false, missed = list(selected - truth), list(truth - selected)
+    shared = data[false + missed].astype(float).corr().loc[false, missed] ** 2
+    return int((shared > 0.5).any(axis=1).sum())
+
+
 def discoveries(name, runs, seed):
-    false_shares, found = [], []
+    figures = []
     for data, truth in studies(designs.FDR_DESIGNS[name], runs, seed):
         selected = select(data, error="fdr", alpha=FDR)
-        false_shares.append(len(selected - truth) / max(len(selected), 1))
-        found.append(len(selected & truth))
-    return f"false discovery rate {np.mean(false_shares):.3f} | true found {np.mean(found):.1f}"
+        size = max(len(selected), 1)
+        shares = len(selected - truth) / size, stand_ins(data, selected, truth) / size
+        figures.append([*shares, len(selected & truth)])
+    rate, standing_in, found = np.mean(figures, axis=0)
+    return f"false discovery rate {rate:.3f} | stand-ins {standing_in:.3f} | true found {found:.1f}"
 
 
 def proxy(name, runs, seed):

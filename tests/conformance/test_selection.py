@@ -25,3 +25,8 @@ def test_a_column_that_was_dropped_twice_is_tested_given_those_selected(passenge
     fare = passengers.missed.set_index("term").loc["Fare"]
     assert fare.pvalue < fare.needed_pvalue
     assert "A test passed for Fare" in passengers.stop_reason
+
+
+def test_alcohol_stays_though_density_and_sugar_nearly_determine_it():
+    wines = pd.read_csv(SHARED / "real" / "whitewine.csv")
+    assert "alcohol" in mt.mi_select("quality ~ .", wines).selected

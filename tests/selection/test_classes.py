@@ -65,3 +65,23 @@ def test_a_rating_keeps_its_order_beside_a_column_that_rises_and_falls(rng, slop
     y = np.digitize(slope * x[:, :4].sum(axis=1) + rng.logistic(size=3000), [-2, -1, 0, 1, 2])
     data = pd.DataFrame(x).add_prefix("x").assign(bent=abs(y - 2.5) + x[:, 5], y=y)
     assert "in 6 ordered classes." in str(mt.mi_select("y ~ .", data).summary())
+
+
+def test_a_split_that_has_used_up_its_cases_adds_no_df_to_a_score_test(rng):
+    """Class c is all but separated, so whether any cases are left to it is a matter of chance."""
+    dfs = set()
+    for _ in range(6):
+        y = rng.integers(0, 3, 900)
+        held = pd.DataFrame(rng.normal(size=(900, 30)) + (y == 2)[:, None]).add_prefix("x")
+        data = held.assign(z=rng.normal(size=900) + 0.8 * (y == 1), y=np.array([*"abc"])[y])
+        selection = mt.mi_select(f"y ~ z | {' + '.join(held)}", data)
+        dfs.add(selection.steps["df"][0])
+        assert selection.tidy()["df"].tolist() == [2]  # its deviance is of all the classes
+    assert 1 in dfs
+
+
+def test_a_logit_claims_no_order_for_mere_numbers(rng):
+    data = clouds(rng, classes=3, n=200)
+    assert "If they have an order" in " ".join(str(mt.logit("y ~ x0", data).summary()).split())
+    ordered = data.astype({"y": pd.CategoricalDtype(range(3), ordered=True)})
+    assert "The classes of y have an order" in str(mt.logit("y ~ x0", ordered).summary())

@@ -187,3 +187,18 @@ def test_an_exact_copy_is_an_alternative_whatever_the_shape(rng, shape):
     data = data.assign(copy=data.b, y=rng.random(3000) < expit(log_odds))
     alternatives = mt.mi_select("y ~ .", data).alternatives
     assert alternatives.get("b") == ["copy"] or alternatives.get("copy") == ["b"]
+
+
+def test_a_member_whose_curve_was_only_a_stand_in_stays_by_its_line(rng):
+    stayed = 0
+    for _ in range(12):
+        x = rng.normal(size=3000)
+        parts = x[:, None] ** 2 + 1.5 * rng.normal(size=(3000, 3))
+        data = pd.DataFrame(parts).add_prefix("part").assign(x=x)
+        data["y"] = designs.events(rng, 0.25 * parts.sum(axis=1) + 0.16 * x - 0.75)
+        selection = mt.mi_select("y ~ .", data)
+        own = selection.steps.query("term == 'x'")
+        if "x" in selection.selected:
+            assert own["action"].tolist() == ["add"]
+            stayed += own["test"].tolist() == ["curve"]
+    assert stayed > 3

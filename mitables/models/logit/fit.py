@@ -122,7 +122,10 @@ class LogitFit(PredictiveFit):
             )
         if self._sample.response.kind is ResponseKind.ORDERED:
             notes.append(
-                f"The classes of {self.response} have an order, which this model ignores. "
+                f"This model takes the numbers of {self.response} as names of classes. If they "
+                "have an order, mt.ologit uses it."
+                if self._sample.response.scale.may_be_codes
+                else f"The classes of {self.response} have an order, which this model ignores. "
                 "mt.ologit uses it."
             )
         return summarise(self, "Logit", f"Event: {event}, against {baseline}.", notes)
