@@ -62,7 +62,9 @@ def _still_failing(search: Search, failing: list[Failure]) -> list[Failure]:
 
 
 def _rank(failure: Failure) -> tuple[float, int]:
-    return failure.evidence.rank
+    """Without what its shape must pay, or steps would always be the first to go."""
+    evidence = failure.evidence
+    return evidence._replace(offer=evidence.offer._replace(log_cost=0.0)).rank
 
 
 def swap(search: Search) -> bool:
