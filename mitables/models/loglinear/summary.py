@@ -120,11 +120,10 @@ def _coefficients(fit: "LoglinearFit") -> list[str | Grid | None]:
     blank = "A blank coefficient is aliased, or has no finite estimate."
     title = "Coefficients (logs of rate ratios)" if fit._problem.has_offset else "Coefficients"
     blocks = [Grid.of(tidy, title), blank if tidy["estimate"].isna().any() else None]
-    if fit._problem.survey is None:
-        return blocks
     found = fit._treatment
-    few_clusters = found.worth.in_words(tidy["std_error"].to_numpy())
-    return [*blocks, few_clusters, *found.widening.in_words(found.names)]
+    if fit._problem.survey is None:
+        return [*blocks, *found.widening.in_words(found.names)]
+    return [*blocks, found.worth.in_words(tidy["std_error"].to_numpy())]
 
 
 def _path(fit: "LoglinearFit") -> list[str | Grid]:

@@ -212,3 +212,12 @@ def test_the_note_on_wider_errors_names_its_rows():
     spector = sm.datasets.spector.load_pandas().data
     summary = " ".join(str(mt.logit("GRADE ~ .", spector).summary()).split())
     assert "one side or both: Intercept (14%) and GPA (1%)." in summary
+
+
+def test_a_loglinear_summary_names_its_wider_errors_too():
+    table = mt.Table([[30, 30], [58, 2]], {"g": ["a", "b"], "y": [0, 1]})
+    fit = mt.loglin("~ g * y", table)
+    row = fit.tidy().iloc[-1]
+    widening = (row["estimate"] - row["conf_low"]) / (stats.norm.ppf(0.975) * row["std_error"])
+    summary = " ".join(str(fit.summary()).split())
+    assert f"one side or both: g[T.b]:y[T.1] ({np.ceil(100 * (widening - 1)):.0f}%)." in summary
