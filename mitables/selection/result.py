@@ -306,14 +306,17 @@ class Selection(Result):
         return f"<Selection for {self.response} by {self.method}: {selected}>"
 
     def _response_in_words(self) -> str:
-        classes = self._kept.cells.scales[RESPONSE].size
+        classes = np.unique(self._kept.cells.codes[RESPONSE]).size
         if classes < 3 or not self._reads_numbers:
             return ""
         kind = "ordered" if self._kept.is_ordered else "unordered"
-        words = f"Response: {in_words([self.response])}, in {classes} {kind} classes"
+        words = f"Response: {in_words([self.response])}, in {classes} {kind} classes."
         if self._outcome.finds_no_order:
-            words += ", since the columns do not follow its numbers' order"
-        return f"{words}.\n"
+            words += (
+                " Most differences between them do not follow their numbers. To keep the order, "
+                "make the response an ordered categorical."
+            )
+        return f"{words}\n"
 
     def _held_in_words(self) -> str:
         if not self._held:

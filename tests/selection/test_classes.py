@@ -48,7 +48,7 @@ def test_the_names_of_the_classes_do_not_matter(rng):
 def test_numbers_that_only_name_the_classes_lose_their_order(rng, dtype):
     data = clouds(rng).astype({"y": dtype})
     selection = mt.mi_select("y ~ .", data)
-    assert "8 unordered classes, since the columns" in str(selection.summary())
+    assert "8 unordered classes. Most differences" in str(selection.summary())
     assert selection.selected == mt.mi_select("C(y) ~ .", data).selected
     assert {f"x{j}" for j in range(6)} <= set(selection.selected)
     assert isinstance(selection.fit(), mt.LogitFit)
@@ -85,3 +85,35 @@ def test_a_logit_claims_no_order_for_mere_numbers(rng):
     assert "If they have an order" in " ".join(str(mt.logit("y ~ x0", data).summary()).split())
     ordered = data.astype({"y": pd.CategoricalDtype(range(3), ordered=True)})
     assert "The classes of y have an order" in str(mt.logit("y ~ x0", ordered).summary())
+
+
+def keeps_its_order(data, **options):
+    return " ordered classes" in str(mt.mi_select("y ~ .", data, k=1, **options).summary())
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [*"abcdef"]])
+def test_rare_levels_of_noise_do_not_cost_a_count_its_order(rng, labels):
+    for _ in range(8):
+        is_rare = rng.random((1000, 150)) < 0.01 * (len(labels) - 1)
+        codes = is_rare * rng.integers(1, len(labels), is_rare.shape)
+        data = pd.DataFrame(np.array(labels)[codes]).add_prefix("x")
+        assert keeps_its_order(data.assign(y=rng.poisson(1, 1000)))
+
+
+def test_sampling_weights_do_not_cost_a_rating_its_order(rng):
+    data = pd.DataFrame(rng.normal(size=(1500, 30))).add_prefix("x")
+    data["y"] = np.digitize(0.4 * data["x0"] + rng.logistic(size=1500), np.arange(-2.5, 3))
+    assert keeps_its_order(data.assign(w=rng.lognormal(5, 1.2, 1500)), survey=mt.Survey("w"))
+
+
+def test_weaker_columns_that_only_spread_a_rating_do_not_cost_it_its_order(rng):
+    for _ in range(5):
+        x = rng.normal(size=(6000, 7))
+        latent = x[:, 0] + x[:, 1] + np.exp(0.25 * x[:, 2:].sum(axis=1)) * rng.logistic(size=6000)
+        y = np.digitize(latent, [-2.5, -0.8, 0.8, 2.5])
+        assert keeps_its_order(pd.DataFrame(x).add_prefix("x").assign(y=y))
+
+
+def test_only_classes_that_have_cases_are_counted(rng):
+    data = clouds(rng, classes=4, n=300).astype({"y": pd.CategoricalDtype(range(9), ordered=True)})
+    assert "in 4 ordered classes." in str(mt.mi_select("y ~ .", data).summary())

@@ -12,6 +12,7 @@ from mitables.selection.problem import RESPONSE, Problem
 from mitables.selection.stepwise.screen import Screened
 
 PLAIN = 1e-3  # the chance that any column of noise has a say
+LEAST_EXPECTED = 2  # cases; below it a rare level in a rare class would look like evidence
 MOST_COLUMNS = 64  # that have a say; weaker ones would change little
 # Of K classes in a meaningless order, 1 / (K − 1) of a column's differences lie along it.
 LEAST_TREND = 1 / 3
@@ -28,7 +29,8 @@ class Classes:
         """Numbers lose their order if the columns show them to be mere codes."""
         totals = problem.class_totals
         is_settled = problem.is_ordered and not problem.scales[RESPONSE].may_be_codes
-        if is_settled or totals.size < 3 or not columns.shapes:
+        are_cases = problem.survey is None  # or else χ² would say nothing of what is plain
+        if is_settled or not are_cases or totals.size < 3 or not columns.shapes:
             return cls(problem.is_ordered)
         grams = _plain_differences(problem, columns)
         if not len(grams) or (problem.is_ordered and _follow_the_order(grams, totals)):
@@ -50,11 +52,13 @@ def _plain_differences(problem: Problem, columns: Screened) -> Array:
 
 
 def _follow_the_order(grams: Array, totals: Array) -> bool:
+    """Whether the typical column does, or the strongest do."""
     ranks = np.cumsum(totals) - totals / 2
     trend = (ranks - np.average(ranks, weights=totals)) * np.sqrt(totals)
     along = grams @ trend @ trend / (trend @ trend)
-    shares = along / np.trace(grams, axis1=1, axis2=2)
-    return len(grams) < FEWEST_VOTES or bool(shares.mean() >= LEAST_TREND)
+    whole = np.trace(grams, axis1=1, axis2=2)
+    share = max(np.mean(along / whole), along.sum() / whole.sum())
+    return len(grams) < FEWEST_VOTES or bool(share >= LEAST_TREND)
 
 
 def _log_pvalues(columns: Screened, counts: Array, block: Array) -> Array:
@@ -71,19 +75,27 @@ def _grams(columns: Screened, counts: Array, block: Array) -> Array:
 
 
 def _residuals(columns: Screened, counts: Array, block: Array) -> tuple[Array, Array]:
-    """Pearson's [column, level, class], and their directions: on a scale, just that of its line."""
+    """Pearson's [column, direction, class], and their number: for each level, or one for a line."""
     tables = counts[..., 0].astype(float)
     cases, totals = tables.sum(axis=2), tables[0].sum(axis=0)
     expected = cases[:, :, None] * totals / totals.sum()
-    residuals = (tables - expected) / np.sqrt(np.maximum(expected, 1e-300))
+    excess = tables - expected
+    residuals = excess / np.sqrt(np.maximum(expected, LEAST_EXPECTED))
+
     starts = columns.starts[[columns.place[column] for column in block.tolist()]]
     lines = columns.lines[starts[:, None] + np.arange(tables.shape[1])]
     on_scale = ~np.isnan(lines[:, 0])
+    scores = _centred(lines[on_scale], cases[on_scale])[:, None]
+    variances = np.maximum(scores**2 @ expected[on_scale], LEAST_EXPECTED)
+    residuals[on_scale] = 0
+    residuals[on_scale, :1] = scores @ excess[on_scale] / np.sqrt(variances)
+    return residuals, np.where(on_scale, 1, np.count_nonzero(cases, axis=1) - 1)
+
+
+def _centred(lines: Array, cases: Array) -> Array:
+    """Scores [column, level] within ±1, so that a case counts as it does in a cell."""
     known = np.where(np.isnan(lines), 0, cases)
     lines = np.nan_to_num(lines)
-    lines -= ((known * lines).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-300))[:, None]
-    lines *= np.sqrt(known)
-    lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300)
-    projected = lines[:, :, None] * (lines[:, None] @ residuals)
-    directions = np.where(on_scale, 1, np.count_nonzero(cases, axis=1) - 1)
-    return np.where(on_scale[:, None, None], projected, residuals), directions
+    means = (known * lines).sum(axis=1) / np.maximum(known.sum(axis=1), 1e-300)
+    centred = np.where(known > 0, lines - means[:, None], 0)
+    return centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)

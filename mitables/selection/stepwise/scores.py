@@ -133,6 +133,7 @@ class Scores:
         vectors = np.zeros((len(model.logits), ends[-1], self._scores.shape[1]))
         for place, directions, run in zip(places, found, runs, strict=True):
             vectors[:, run, self._spans[place]] = directions.vectors.transpose(0, 2, 1)
+        vectors[self._is_spent] = 0
         contrasts = np.concatenate([-vectors @ self._projections, vectors], axis=2)
         work = partial(_cumulants, model.logits, contrasts)
         cumulants = self._rows.total(work, contrasts[0].size / 8)
