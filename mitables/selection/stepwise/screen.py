@@ -27,8 +27,6 @@ from mitables.selection.stepwise.terms import CodedTerm, values_of
 
 HOPEFUL = math.log(0.1)  # weaker columns wait for a thorough pass
 NEGLIGIBLE = 1e-4  # a variance that single-precision sums cannot tell from none
-# Neighbouring cuts give nearly the same test, so n of them are fewer chances than 6√n.
-CUTS_APART = 6
 MOST_SUMS = 1 << 22  # in one pass, and so the most that a partition sends
 
 
@@ -199,10 +197,7 @@ class Screen:
 
     @property
     def _log_choices(self) -> Array:
-        choices = np.maximum(self._tests["choices"], 1.0)
-        cuts = choices[:, :, Shape.STEP]
-        np.minimum(cuts, CUTS_APART * np.sqrt(cuts), out=cuts)
-        return np.log(choices)
+        return np.log(np.maximum(self._tests["choices"], 1))
 
     def _costs(self) -> Array:
         """A test pays for its share of α, and for the cuts or partners that it chose among."""

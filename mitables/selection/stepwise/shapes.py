@@ -31,7 +31,6 @@ _SHARES = {
     "binary": (0.95, 0, 0, 0.05),
     "short scale": (0.85, 0.1, 0, 0.05),
     "long scale": (0.7, 0.1, 0.15, 0.05),
-    "continuous": (0.8, 0.07, 0.08, 0.05),
 }
 ORDERED_SHARE = 0.75  # for a shift along an ordered response; the rest is for any other change
 
@@ -76,10 +75,8 @@ class Shapes:
             kind = "levels"
         elif self.scale.size == 2:
             kind = "binary"
-        elif self.scale.size == 3:
-            kind = "short scale"
         else:
-            kind = "continuous" if self.is_grid else "long scale"
+            kind = "short scale" if self.scale.size == 3 else "long scale"
         return np.array([-math.log(share) if share else math.inf for share in _SHARES[kind]])
 
     @property
