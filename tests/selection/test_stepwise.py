@@ -174,7 +174,8 @@ def test_a_swap_says_so_and_loses_no_information(rng):
             successor = steps.loc[step.Index + 1]
             assert (step.action, successor.action) == ("drop", "add")
             assert step.test.endswith(f"replaced by {successor.term}")
-            if step.test.startswith("line,") and successor.test.startswith("line"):
+            entry = steps[steps.term == step.term].iloc[0]  # a curve may lose to a line by its df
+            if entry.test.startswith("line") and successor.test.startswith("line"):
                 swaps += 1
                 assert successor.mi > step.mi
     assert swaps

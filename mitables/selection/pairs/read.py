@@ -11,7 +11,7 @@ from mitables.progress import Progress
 from mitables.results import recorded
 from mitables.selection.pairs.result import Pairs, Scan
 from mitables.selection.pairs.scan import best_pairs, log_pair_count
-from mitables.selection.pairs.tester import Tester
+from mitables.selection.pairs.tester import PairTester
 from mitables.selection.plan import Plan
 from mitables.selection.prepare import prepare
 from mitables.selection.problem import RESPONSE, Settings
@@ -86,7 +86,7 @@ def mi_pairs(
         dataset = load(plan.query, na)
         prepared = prepare(plan, dataset, settings)
         problem = prepared.problem
-        tester = Tester(prepared, dataset)
+        tester = PairTester(prepared, dataset)
         if by == "joint":
             found, tests = tester.all(best_pairs(problem, top, joint=True))
         else:

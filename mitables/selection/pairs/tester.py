@@ -30,7 +30,7 @@ DOUBTFUL = math.log(1e-3), math.log(0.25)  # adjusted p-values about the usual l
 SCREEN_ERROR = math.log(20)  # how far the screen may overstate a log p-value
 
 
-class Tester:
+class PairTester:
     """Takes PAIR records, in the screen's order."""
 
     def __init__(self, prepared: Prepared, dataset: Dataset) -> None:

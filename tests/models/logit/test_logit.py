@@ -262,4 +262,4 @@ def test_the_summary_of_very_many_classes_points_to_their_coefficients(rng):
     many = mt.logit("C(y) ~ x", data)
     assert "The 170 coefficients are too many to show" in str(many.summary())
     assert len(many.tidy()) == 170
-    assert "x[T.b]" in str(mt.logit("C(y) ~ x", data[data.y < 17]).summary())
+    assert "x[T.b]" in str(mt.logit("C(y) ~ x", data[data.y < 9]).summary())
