@@ -61,10 +61,9 @@ def _still_failing(search: Search, failing: list[Failure]) -> list[Failure]:
     return failing
 
 
-def _rank(failure: Failure) -> tuple[float, int]:
-    """Without what its shape must pay, or steps would always be the first to go."""
-    evidence = failure.evidence
-    return evidence._replace(offer=evidence.offer._replace(log_cost=0.0)).rank
+def _rank(failure: Failure) -> tuple[float, float, int]:
+    """What its shape must pay only breaks ties, or steps would always be the first to go."""
+    return round(failure.evidence.log_pvalue, 4), *failure.evidence.rank
 
 
 def swap(search: Search) -> bool:
