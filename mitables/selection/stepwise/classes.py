@@ -29,8 +29,8 @@ class Classes:
         """Numbers lose their order if the columns show them to be mere codes."""
         totals = problem.class_totals
         is_settled = problem.is_ordered and not problem.scales[RESPONSE].may_be_codes
-        are_cases = problem.survey is None  # or else χ² would say nothing of what is plain
-        if is_settled or not are_cases or totals.size < 3 or not columns.shapes:
+        is_survey = problem.survey is not None  # where χ² says nothing of what is plain
+        if is_settled or is_survey or totals.size < 3 or not columns.shapes:
             return cls(problem.is_ordered)
         grams = _plain_differences(problem, columns)
         if not len(grams) or (problem.is_ordered and _follow_the_order(grams, totals)):

@@ -137,7 +137,7 @@ def _member_tests(
     model = attach(counter)
     by_score = _needs_score_tests(model)
     deviances, statistics = np.zeros((2, len(offers)))
-    dfs = _ranks(model, offers)
+    dfs = np.zeros(len(offers), np.int64) if by_score else _ranks(model, offers)
     for i, offer in enumerate(offers):
         without = model.without(offer.column)
         deviances[i] = max(2 * (model.log_likelihood - without.log_likelihood), 0)
